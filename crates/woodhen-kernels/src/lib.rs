@@ -1,0 +1,11 @@
+//! Arithmetic on slices for [woodhen](https://docs.rs/woodhen): matrices, SIMD dispatch, distances,
+//! neighbour search, products, sorting and moments.
+//!
+//! This is the only woodhen crate with `unsafe` code. Its functions trust their callers: a shape
+//! that does not fit is a bug and panics. The crates above it check users' input first.
+#![allow(unsafe_code)]
+
+pub mod matrix;
+pub mod memory;
+pub mod packed;
+pub mod watch;

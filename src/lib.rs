@@ -1,0 +1,1 @@
+//! Compiles the manual's code as doctests.
