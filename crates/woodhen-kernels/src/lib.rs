@@ -8,4 +8,5 @@
 pub mod matrix;
 pub mod memory;
 pub mod packed;
+pub mod simd;
 pub mod watch;
