@@ -1,0 +1,121 @@
+//! The exponential and softmax, in forms that the compiler can vectorise.
+//!
+//! ```
+//! let mut scores = [0.0, 0.0, 1000.0, f64::NEG_INFINITY];
+//! woodhen_kernels::elementwise::softmax(&mut scores, 2);
+//! assert_eq!(scores, [0.5, 0.5, 1.0, 0.0]);
+//! ```
+
+use crate::{
+    linalg::Real,
+    simd::{self, Cpu},
+};
+
+/// A float with a branch-free exponential.
+pub trait Exp: Real {
+    /// `e^self` within two units in the last place, for use in a plain loop inside
+    /// [`simd::vectorize`]. A result within a few times the least normal number, or below it, is zero.
+    fn exp_with(self, cpu: Cpu) -> Self;
+}
+
+macro_rules! impl_exp {
+    ($float:ident, degree $degree:literal, from $least:literal to $greatest:literal, ln2 $high:literal + $low:literal) => {
+        impl Exp for $float {
+            #[inline(always)]
+            fn exp_with(self, cpu: Cpu) -> Self {
+                const FRACTION_BITS: u32 = $float::MANTISSA_DIGITS - 1;
+                // Adding this rounds to a whole number n, and leaves the exponent of 2^(n-1) in the low bits.
+                const ROUNDER: $float =
+                    ((3_u64 << (FRACTION_BITS - 1)) + $float::MAX_EXP as u64 - 2) as $float;
+                // Taylor's series, doubled, so that the greatest results need no power of two that overflows.
+                const TERMS: [$float; $degree + 1] = {
+                    let (mut terms, mut term, mut power) = ([2.0; $degree + 1], 2.0_f64, 1);
+                    while power <= $degree {
+                        term /= power as f64;
+                        terms[power] = term as $float;
+                        power += 1;
+                    }
+                    terms
+                };
+                let x = if self > $greatest { $greatest } else { self };
+                let x = if x < $least { $least } else { x };
+                let rounded = cpu.mul_add(x, std::$float::consts::LOG2_E, ROUNDER);
+                let whole = rounded - ROUNDER;
+                let rest = cpu.mul_add(whole, -$low, cpu.mul_add(whole, -$high, x));
+                let mut series = TERMS[$degree];
+                for power in (0..$degree).rev() {
+                    series = cpu.mul_add(series, rest, TERMS[power]);
+                }
+                let result = series * $float::from_bits(rounded.to_bits() << FRACTION_BITS);
+                if self < $least { 0.0 } else { result }
+            }
+        }
+    };
+}
+impl_exp!(f32, degree 7, from -86.5 to 89.0, ln2 0.693_359_4 + -2.121_944_4e-4);
+impl_exp!(f64, degree 13, from -707.5 to 710.0, ln2 0.693_147_180_369_123_8 + 1.908_214_929_270_587_7e-10);
+
+/// Replaces each value by its exponential.
+pub fn exp<T: Exp>(values: &mut [T]) {
+    simd::vectorize(
+        #[inline(always)]
+        |cpu| {
+            for value in values {
+                *value = value.exp_with(cpu);
+            }
+        },
+    );
+}
+
+/// Turns each row of `width` scores into probabilities, on the calling thread.
+///
+/// Equal infinite scores share their probability. A row that holds NaN becomes NaN.
+pub fn softmax<T: Exp>(scores: &mut [T], width: usize) {
+    normalise(scores, width, |_, _, _| {});
+}
+
+/// [`softmax`], which also writes the logarithm of the sum of each row's exponentials.
+pub fn softmax_with_log_sums<T: Exp>(scores: &mut [T], width: usize, log_sums: &mut [f64]) {
+    assert_eq!(scores.len(), log_sums.len() * width);
+    normalise(scores, width, |row, top, sum| log_sums[row] = top + sum.ln());
+}
+
+/// The logarithm of the sum of the exponentials of one row, without overflow.
+pub fn log_sum_exp(scores: &[f64]) -> f64 {
+    let top = greatest(scores);
+    top + scores.iter().map(|&score| below(score, top).exp()).sum::<f64>().ln()
+}
+
+#[inline(always)]
+fn greatest<T: Exp>(scores: &[T]) -> T {
+    scores.iter().fold(T::from_f64(f64::NEG_INFINITY), |top, &score| if score > top { score } else { top })
+}
+
+#[inline(always)]
+fn below<T: Exp>(score: T, top: T) -> T {
+    if score == top { T::zeroed() } else { score - top }
+}
+
+/// Calls `report` with each row's number, top score, and sum of exponentials relative to that.
+fn normalise<T: Exp>(scores: &mut [T], width: usize, mut report: impl FnMut(usize, f64, f64)) {
+    // Rows are often narrower than a vector, so a block of them is exponentiated at once.
+    const BLOCK_ROWS: usize = 64;
+    if scores.is_empty() {
+        return;
+    }
+    assert_eq!(scores.len() % width, 0);
+    let mut tops = [T::zeroed(); BLOCK_ROWS];
+    for (first, block) in (0..).step_by(BLOCK_ROWS).zip(scores.chunks_mut(BLOCK_ROWS * width)) {
+        for (row, top) in block.chunks_exact_mut(width).zip(&mut tops) {
+            *top = greatest(row);
+            row.iter_mut().for_each(|score| *score = below(*score, *top));
+        }
+        exp(block);
+        for (at, (row, top)) in block.chunks_exact_mut(width).zip(tops).enumerate() {
+            let sum: f64 = row.iter().map(|term| term.to_f64()).sum();
+            let inverse = T::from_f64(sum.recip());
+            row.iter_mut().for_each(|term| *term = *term * inverse);
+            report(first + at, top.to_f64(), sum);
+        }
+    }
+}

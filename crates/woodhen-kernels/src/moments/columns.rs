@@ -1,0 +1,76 @@
+use std::ops::Deref;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Moment, Rows, dense, sparse};
+use crate::{
+    matrix::{Floats, Matrix},
+    with_floats,
+};
+
+/// A [`Moment`] for each column of a matrix. It dereferences to a slice of them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Moments(pub(super) Vec<Moment>);
+
+impl Moments {
+    /// No rows of `n_columns` columns.
+    pub fn empty(n_columns: usize) -> Self {
+        Self(vec![Moment::EMPTY; n_columns])
+    }
+
+    /// The moments of the chosen rows. A cell that a sparse matrix does not store counts as zero.
+    pub fn of(matrix: &Matrix, rows: Rows<'_>) -> Self {
+        match matrix {
+            Matrix::Dense(matrix) => Self::of_slice(matrix.values(), matrix.n_columns(), rows),
+            Matrix::Sparse(matrix) => sparse::moments(matrix, rows),
+        }
+    }
+
+    /// The moments of the chosen rows of row-major values.
+    pub fn of_slice(values: Floats<'_>, n_columns: usize, rows: Rows<'_>) -> Self {
+        if n_columns == 0 {
+            return Self::empty(0);
+        }
+        with_floats!(values, values => dense::moments(values, n_columns, rows))
+    }
+
+    /// The moments of each class; see [`Rows::map_classes`].
+    pub fn by_class(matrix: &Matrix, rows: Rows<'_>, classes: &[u32], n_classes: usize) -> Vec<Self> {
+        rows.map_classes(classes, n_classes, |rows| Self::of(matrix, rows))
+    }
+
+    /// Adds the rows that `other` describes.
+    pub fn merge(&mut self, other: &Self) {
+        assert_eq!(self.len(), other.len());
+        self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| ours.merge(theirs));
+    }
+
+    pub(super) fn merged(mut self, other: Self) -> Self {
+        self.merge(&other);
+        self
+    }
+
+    /// The mean of each column.
+    pub fn means(&self) -> Vec<f64> {
+        self.iter().map(Moment::mean).collect()
+    }
+
+    /// The variance of each column.
+    pub fn variances(&self) -> Vec<f64> {
+        self.iter().map(Moment::variance).collect()
+    }
+}
+
+impl Deref for Moments {
+    type Target = [Moment];
+
+    fn deref(&self) -> &[Moment] {
+        &self.0
+    }
+}
+
+impl FromIterator<Moment> for Moments {
+    fn from_iter<I: IntoIterator<Item = Moment>>(columns: I) -> Self {
+        Self(columns.into_iter().collect())
+    }
+}

@@ -1,0 +1,228 @@
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Moment, Moments, Rows};
+use crate::{
+    linalg::{self, Real, View},
+    matrix::{Float, Matrix},
+    memory, packed, reduce, simd,
+    watch::{Cancelled, Watch},
+    with_floats,
+};
+
+/// The precision in which [`CoMoments`] multiplies deviations. Sums are always kept in `f64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Products {
+    /// In `f64`. Choose this if the matrix will be inverted.
+    Double,
+    /// In `f32` if every cell is stored so: twice as fast, with errors near 1e-7 of the diagonal.
+    AsStored,
+}
+
+/// The [`Moments`] of some columns, and the weighted sums of products of their deviations.
+///
+/// A missing cell makes its column's row and column of the scatter matrix NaN.
+///
+/// ```
+/// use woodhen_kernels::{matrix::Dense, moments::{CoMoments, Products, Rows}, watch::Unwatched};
+///
+/// let x = Dense::new(vec![1.0, 2.0, 3.0], 3, 1).into();
+/// let y = Dense::new(vec![2.0, 4.0, 6.0], 3, 1).into();
+/// let both = CoMoments::of(&[x, y], Rows::all(), Products::Double, &Unwatched).unwrap();
+/// assert_eq!(both.scatter(), [2.0, 4.0, 4.0, 8.0]);
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
+pub struct CoMoments {
+    columns: Moments,
+    #[serde(with = "packed")]
+    scatter: Vec<f64>,
+}
+
+#[derive(Deserialize)]
+struct Unchecked {
+    columns: Moments,
+    #[serde(with = "packed")]
+    scatter: Vec<f64>,
+}
+
+impl TryFrom<Unchecked> for CoMoments {
+    type Error = &'static str;
+
+    fn try_from(Unchecked { columns, scatter }: Unchecked) -> Result<Self, Self::Error> {
+        let is_square = columns.len().checked_pow(2) == Some(scatter.len());
+        is_square.then_some(Self { columns, scatter }).ok_or("a scatter matrix does not fit its columns")
+    }
+}
+
+impl CoMoments {
+    /// No rows of `n_columns` columns.
+    pub fn empty(n_columns: usize) -> Self {
+        Self { columns: Moments::empty(n_columns), scatter: memory::zeroed(n_columns * n_columns) }
+    }
+
+    /// The co-moments of the chosen rows of matrices laid side by side, such as features and a target.
+    /// `watch` hears of each row once. For one result per class, see [`Rows::map_classes`].
+    ///
+    /// Each thread holds a few matrices of the result's size. Sparse rows cost as much as dense ones.
+    pub fn of(
+        parts: &[Matrix],
+        rows: Rows<'_>,
+        products: Products,
+        watch: &dyn Watch,
+    ) -> Result<Self, Cancelled> {
+        let n_rows = parts.first().map_or(0, Matrix::n_rows);
+        assert!(parts.iter().all(|part| part.n_rows() == n_rows), "parts of equal height");
+        let width: usize = parts.iter().map(Matrix::n_columns).sum();
+        if width == 0 {
+            return Ok(Self::empty(0));
+        }
+        let single = products == Products::AsStored
+            && parts.iter().all(|part| matches!(part, Matrix::Dense(part) if part.is_f32()));
+        let task = |span: Range<usize>| {
+            watch.advance(0)?;
+            let chosen: Vec<usize> = span.map(|at| rows.row(at)).collect();
+            let rows = Rows::only(&chosen).weighted(rows.weights);
+            if single { of_task::<f32>(parts, rows, watch) } else { of_task::<f64>(parts, rows, watch) }
+        };
+        let merge = |left: Result<Self, _>, right: Result<Self, _>| {
+            let mut left = left?;
+            left.merge(&right?);
+            Ok(left)
+        };
+        // A task's rows stay in cache between its two passes, and outweigh the cost of a merge.
+        let task_rows = ((1 << 17) / width).max(5 * width).min(1 << 14);
+        let mut all = reduce::in_order(rows.len(n_rows), task_rows, task, merge)?;
+        linalg::mirror_lower(&mut all.scatter, width);
+        Ok(all)
+    }
+
+    /// Adds the rows that `other` describes.
+    pub fn merge(&mut self, other: &Self) {
+        assert_eq!(self.columns.len(), other.columns.len());
+        let (ours, theirs) = (self.weight(), other.weight());
+        if theirs == 0.0 {
+            return;
+        }
+        // The root goes on both factors, so that the matrix stays exactly symmetric.
+        let root = (ours * (theirs / (ours + theirs))).sqrt();
+        let gaps: Vec<_> =
+            self.columns.iter().zip(&*other.columns).map(|(a, b)| a.mean_minus(b) * root).collect();
+        let rows = self.scatter.chunks_exact_mut(gaps.len()).zip(other.scatter.chunks_exact(gaps.len()));
+        for ((ours, theirs), gap) in rows.zip(&gaps) {
+            for ((ours, theirs), other_gap) in ours.iter_mut().zip(theirs).zip(&gaps) {
+                *ours += theirs + gap * other_gap;
+            }
+        }
+        self.columns.merge(&other.columns);
+    }
+
+    /// The mean, variance and range of each column.
+    pub fn columns(&self) -> &Moments {
+        &self.columns
+    }
+
+    /// The sum of the rows' weights.
+    pub fn weight(&self) -> f64 {
+        self.columns.iter().map(Moment::weight).fold(0.0, f64::max)
+    }
+
+    /// The symmetric scatter matrix. Dividing it by the weight gives the covariance.
+    pub fn scatter(&self) -> &[f64] {
+        &self.scatter
+    }
+
+    /// The scatter matrix, without a copy.
+    pub fn into_scatter(self) -> Vec<f64> {
+        self.scatter
+    }
+}
+
+/// How to turn each column's cells into deviations of about unit size.
+struct Centring {
+    means: Vec<f64>,
+    remainders: Vec<f64>,
+    /// Powers of two, which keep `f32` products from overflowing and change no digit.
+    scales: Vec<f64>,
+}
+
+impl Centring {
+    fn new(columns: &Moments) -> Self {
+        Self {
+            means: columns.means(),
+            remainders: columns.iter().map(Moment::mean_remainder).collect(),
+            scales: columns.iter().map(|column| linalg::unit_scale(column.scatter().sqrt())).collect(),
+        }
+    }
+
+    /// Writes the deviations of `cells`, which start at column `first`, times `root`.
+    #[inline(always)]
+    fn write<T: Float, P: Float>(&self, cells: &[T], first: usize, root: f64, out: &mut [P]) {
+        let span = first..first + cells.len();
+        let (means, remainders) = (&self.means[span.clone()], &self.remainders[span.clone()]);
+        let (scales, out) = (&self.scales[span.clone()], &mut out[span]);
+        for at in 0..cells.len() {
+            out[at] = P::from_f64(((cells[at].to_f64() - means[at]) - remainders[at]) * (scales[at] * root));
+        }
+    }
+}
+
+/// Fills only the lower triangle of the scatter matrix.
+fn of_task<P: Real>(parts: &[Matrix], rows: Rows<'_>, watch: &dyn Watch) -> Result<CoMoments, Cancelled> {
+    const BLOCK_ROWS: usize = 512;
+    let columns: Moments = parts.iter().flat_map(|part| Moments::of(part, rows).0).collect();
+    let (width, chosen) = (columns.len(), rows.subset.unwrap_or_default());
+    let centring = Centring::new(&columns);
+    let mut scatter = memory::zeroed::<f64>(width * width);
+    let mut products = memory::zeroed::<P>(width * width);
+    let mut deviations = memory::zeroed::<P>(BLOCK_ROWS.min(chosen.len()) * width);
+    let mut unpacked = vec![0.0; width];
+    for block in chosen.chunks(BLOCK_ROWS) {
+        let deviations = &mut deviations[..block.len() * width];
+        simd::vectorize(
+            #[inline(always)]
+            |_| centre_block(parts, rows, block, &centring, &mut unpacked, deviations),
+        );
+        P::lower_gram(View::new(deviations, block.len(), width), &mut products);
+        for row in 0..width {
+            let span = row * width..row * width + row + 1;
+            scatter[span.clone()].iter_mut().zip(&products[span]).for_each(|(sum, new)| *sum += new.to_f64());
+        }
+        watch.advance(block.len())?;
+    }
+    let units: Vec<f64> = centring.scales.iter().map(|scale| scale.recip()).collect();
+    for (row, (sums, unit)) in scatter.chunks_exact_mut(width).zip(&units).enumerate() {
+        sums[..=row].iter_mut().zip(&units).for_each(|(sum, other_unit)| *sum *= unit * other_unit);
+    }
+    Ok(CoMoments { columns, scatter })
+}
+
+#[inline(always)]
+fn centre_block<P: Float>(
+    parts: &[Matrix],
+    rows: Rows<'_>,
+    block: &[usize],
+    centring: &Centring,
+    unpacked: &mut [f64],
+    deviations: &mut [P],
+) {
+    let mut first = 0;
+    for part in parts {
+        let width = part.n_columns();
+        for (&row, out) in block.iter().zip(deviations.chunks_exact_mut(unpacked.len())) {
+            let root = rows.weights.map_or(1.0, |weights| weights[row].sqrt());
+            match part {
+                _ if root == 0.0 => out.fill(P::zeroed()),
+                Matrix::Dense(part) => with_floats!(part.values(), values => {
+                    centring.write(&values[row * width..][..width], first, root, out)
+                }),
+                Matrix::Sparse(part) => {
+                    part.read_row(row, &mut unpacked[..width]);
+                    centring.write(&unpacked[..width], first, root, out);
+                }
+            }
+        }
+        first += width;
+    }
+}

@@ -1,0 +1,98 @@
+//! Sorting and selection on integer keys that order as floats do.
+//!
+//! Everywhere here `-0.0` equals `0.0`, and NaN comes last whatever its sign.
+//!
+//! ```
+//! use woodhen_kernels::sort::{self, Between};
+//!
+//! let values = [3.0, f64::NAN, -1.0, 3.0, 2.0];
+//! let order: Vec<u32> = sort::order(&values).iter().map(|pair| pair.index).collect();
+//! assert_eq!(order, [2, 4, 0, 3, 1]);
+//! assert_eq!(sort::quantiles(&values, None, &[0.0, 0.5], Between::Linear), Some(vec![-1.0, 2.5]));
+//! ```
+
+mod quantile;
+mod radix;
+
+use bytemuck::Zeroable;
+pub use quantile::{Between, quantiles, select};
+use rayon::prelude::*;
+
+const SIGN: u64 = 1 << 63;
+
+/// The key of every NaN, and the greatest key.
+pub const NAN_KEY: u64 = u64::MAX;
+
+/// An integer that orders as `value` does.
+#[inline(always)]
+pub fn key(value: f64) -> u64 {
+    // Adding zero turns -0.0 into 0.0.
+    let bits = (value + 0.0).to_bits();
+    if value.is_nan() { NAN_KEY } else { bits ^ (((bits as i64 >> 63) as u64) | SIGN) }
+}
+
+/// The value that has this [`key`].
+#[inline(always)]
+pub fn value(key: u64) -> f64 {
+    f64::from_bits(key ^ (((!key as i64 >> 63) as u64) | SIGN))
+}
+
+/// A key and where it came from, in twelve bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, packed(4))]
+pub struct Pair {
+    key: u64,
+    /// A row, or whatever else should travel with the key.
+    pub index: u32,
+}
+
+// SAFETY: both fields are integers, for which all zeros is valid.
+unsafe impl Zeroable for Pair {}
+
+impl Pair {
+    /// Pairs any integer key with an index.
+    #[inline(always)]
+    pub fn new(key: u64, index: u32) -> Self {
+        Self { key, index }
+    }
+
+    /// The key.
+    #[inline(always)]
+    pub fn key(self) -> u64 {
+        self.key
+    }
+
+    /// The float that has this key.
+    #[inline(always)]
+    pub fn value(self) -> f64 {
+        value(self.key)
+    }
+}
+
+/// Sorts integers, in parallel if there are many.
+pub fn keys(keys: &mut [u64]) {
+    radix::sort(keys);
+}
+
+/// Sorts floats, in parallel if there are many.
+pub fn floats(values: &mut [f64]) {
+    radix::sort(values);
+}
+
+/// Sorts pairs by key, in parallel if there are many. Equal keys keep their order.
+pub fn pairs(pairs: &mut [Pair]) {
+    radix::sort(pairs);
+}
+
+/// The key and position of each value, sorted. Equal values keep their order.
+///
+/// # Panics
+/// If a position does not fit a `u32`.
+pub fn order(values: &[f64]) -> Vec<Pair> {
+    assert!(u32::try_from(values.len()).is_ok(), "at most {} values", u32::MAX);
+    let mut sorted = crate::memory::with_capacity(values.len());
+    let numbered = values.par_iter().enumerate().with_min_len(1 << 16);
+    numbered.map(|(at, &value)| Pair::new(key(value), at as u32)).collect_into_vec(&mut sorted);
+    pairs(&mut sorted);
+    sorted
+}
