@@ -1,0 +1,112 @@
+//! What a fitted model remembers of its training table.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use super::{Dataset, Kind, Matching, Names};
+use crate::{Note, Result};
+
+/// The columns that a model was fitted on: their names, kinds and categories. Cheap to clone.
+///
+/// [`align`](Self::align) finds them in any other table.
+///
+/// ```
+/// use woodhen_core::{Column, Dataset, Schema};
+///
+/// let column = |number: f64| Column::numeric([number]);
+/// let inputs = Schema::of(&Dataset::from_columns([("a", column(1.0)), ("b", column(2.0))])?);
+/// let other = Dataset::from_columns([("b", column(20.0)), ("id", column(7.0)), ("a", column(10.0))])?;
+/// assert_eq!(inputs.align(&other)?.to_array()?.as_slice(), Some(&[10.0, 20.0][..]));
+/// # Ok::<(), woodhen_core::Error>(())
+/// ```
+#[derive(Clone, Debug, Serialize)]
+pub struct Schema {
+    names: Names,
+    /// In column order. Numeric columns are left out because there may be millions.
+    non_numeric: Arc<[(usize, Kind)]>,
+    positional: bool,
+    target: Option<String>,
+    missing_targets: usize,
+}
+
+impl Schema {
+    /// The columns of `data` as they are. A model takes its schema from [`Training`](crate::Training).
+    pub fn of(data: &Dataset) -> Self {
+        Self {
+            names: data.names().clone(),
+            non_numeric: data.non_numeric().collect(),
+            positional: data.matching() == Matching::ByPosition,
+            target: data.target_name().map(str::to_owned),
+            missing_targets: 0,
+        }
+    }
+
+    pub(crate) fn with_missing_targets(self, missing_targets: usize) -> Self {
+        Self { missing_targets, ..self }
+    }
+
+    /// The number of columns.
+    pub fn n_columns(&self) -> usize {
+        self.names.len()
+    }
+
+    /// The names of the columns.
+    pub fn names(&self) -> &Names {
+        &self.names
+    }
+
+    /// What one column holds.
+    pub fn kind(&self, column: usize) -> &Kind {
+        self.slot(column).map_or(&Kind::Numeric, |slot| &self.non_numeric[slot].1)
+    }
+
+    /// The position and kind of each column that is not numeric, in order.
+    pub fn non_numeric(&self) -> &[(usize, Kind)] {
+        &self.non_numeric
+    }
+
+    /// The name of the training table's target.
+    pub fn target_name(&self) -> Option<&str> {
+        self.target.as_deref()
+    }
+
+    /// Whether the columns had no names, and so match by position.
+    pub fn is_positional(&self) -> bool {
+        self.positional
+    }
+
+    /// Whether the two have the same names, kinds and categories, in the same order.
+    pub fn same_columns(&self, other: &Self) -> bool {
+        self.names == other.names && self.non_numeric == other.non_numeric
+    }
+
+    /// A column's position among those that are not numeric.
+    #[inline]
+    pub(crate) fn slot(&self, column: usize) -> Option<usize> {
+        self.non_numeric.binary_search_by_key(&column, |entry| entry.0).ok()
+    }
+
+    pub(crate) fn note(&self) -> Option<Note> {
+        (self.missing_targets > 0).then_some(Note::MissingTargets { rows: self.missing_targets })
+    }
+}
+
+impl<'de> Deserialize<'de> for Schema {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(remote = "Schema")]
+        struct Unchecked {
+            names: Names,
+            non_numeric: Arc<[(usize, Kind)]>,
+            positional: bool,
+            target: Option<String>,
+            missing_targets: usize,
+        }
+        let schema = Unchecked::deserialize(deserializer)?;
+        let placed = |(column, kind): &(usize, Kind)| *column < schema.n_columns() && *kind != Kind::Numeric;
+        let valid =
+            schema.non_numeric.iter().all(placed) && schema.non_numeric.is_sorted_by(|a, b| a.0 < b.0);
+        if valid { Ok(schema) } else { Err(de::Error::custom("the column kinds do not fit the columns")) }
+    }
+}

@@ -1,0 +1,39 @@
+use std::fmt::Debug;
+
+use crate::{Assignments, BoxedClusterer, Dataset, Error, ErrorKind, Model, Result};
+
+/// Settings that fit a [`ClusterModel`].
+pub trait Clusterer: Clone + Debug + Send + Sync + 'static {
+    /// What fitting makes.
+    type Model: ClusterModel;
+
+    /// Groups the rows of `data`. Its target, if it has one, is not used.
+    fn fit(&self, data: &Dataset) -> Result<Self::Model>;
+
+    /// Erases the type, so that different clusterers can share a list.
+    fn boxed(self) -> BoxedClusterer {
+        BoxedClusterer::new(self)
+    }
+}
+
+/// A fitted clustering.
+pub trait ClusterModel: Model {
+    /// The cluster of each row that it was fitted on.
+    fn assignments(&self) -> &Assignments;
+
+    /// The rule behind [`Assigner::assign`]. A model that has one overrides this and implements
+    /// [`Assigner`]; the default refuses.
+    fn try_assign(&self, _data: &Dataset) -> Result<Assignments> {
+        let name = std::any::type_name::<Self>();
+        let message = format!("`{name}` has no rule for new rows; fit a classifier to its assignments");
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
+}
+
+/// A clustering that has a natural rule for new rows.
+pub trait Assigner: ClusterModel {
+    /// The cluster of each row of `data`.
+    fn assign(&self, data: &Dataset) -> Result<Assignments> {
+        self.try_assign(data)
+    }
+}

@@ -1,0 +1,82 @@
+//! Code that serves classifiers and regressors alike.
+//!
+//! A function that takes a `Learner<R>` accepts either, and the compiler infers `R`.
+
+use std::fmt::Debug;
+
+use super::trial::{Sink, Trial};
+use crate::{
+    Classification, Classifier, ClassifierModel, Dataset, Folds, Model, Regressor, RegressorModel, Result,
+};
+
+/// [`Classify`] or [`Regress`].
+pub trait Role: Copy + Debug + Send + Sync + 'static {
+    /// What a model says about some rows.
+    type Prediction: Clone + Debug + Send + Sync;
+}
+
+/// The role of classifiers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Classify;
+
+/// The role of regressors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Regress;
+
+/// Any [`Classifier`] or [`Regressor`]. Implement those, and this follows.
+pub trait Learner<R: Role>: Clone + Debug + Send + Sync + 'static {
+    /// What fitting makes.
+    type Fitted: Predictor<R>;
+
+    /// Calls `fit`.
+    fn learn(&self, data: &Dataset) -> Result<Self::Fitted>;
+
+    /// Calls `try_each`.
+    fn learn_each(candidates: &[&Self], train: &Dataset, test: &Dataset)
+    -> Vec<Result<Trial<R::Prediction>>>;
+
+    /// Calls `try_folds`.
+    fn learn_folds(candidates: &[&Self], folds: &Folds, sink: &Sink<'_, R::Prediction>);
+}
+
+/// Any [`ClassifierModel`] or [`RegressorModel`]. Implement those, and this follows.
+pub trait Predictor<R: Role>: Model {
+    /// Calls a classifier's `classify` or a regressor's `predict`.
+    fn prediction(&self, data: &Dataset) -> Result<R::Prediction>;
+}
+
+macro_rules! impl_role {
+    ($role:ty, $prediction:ty, $settings:ident, $model:ident, $predict:ident) => {
+        impl Role for $role {
+            type Prediction = $prediction;
+        }
+
+        impl<L: $settings> Learner<$role> for L {
+            type Fitted = L::Model;
+
+            fn learn(&self, data: &Dataset) -> Result<L::Model> {
+                self.fit(data)
+            }
+
+            fn learn_each(
+                candidates: &[&L],
+                train: &Dataset,
+                test: &Dataset,
+            ) -> Vec<Result<Trial<$prediction>>> {
+                L::try_each(candidates, train, test)
+            }
+
+            fn learn_folds(candidates: &[&L], folds: &Folds, sink: &Sink<'_, $prediction>) {
+                L::try_folds(candidates, folds, sink);
+            }
+        }
+
+        impl<M: $model> Predictor<$role> for M {
+            fn prediction(&self, data: &Dataset) -> Result<$prediction> {
+                self.$predict(data)
+            }
+        }
+    };
+}
+impl_role!(Classify, Classification, Classifier, ClassifierModel, classify);
+impl_role!(Regress, Vec<f64>, Regressor, RegressorModel, predict);

@@ -1,0 +1,40 @@
+//! The vocabulary of [woodhen](https://docs.rs/woodhen): [`Dataset`], the estimator traits,
+//! [`Pipeline`], splitters, the one-row scorer, [`Error`] and the model file.
+//!
+//! Programs normally depend on the `woodhen` crate, which re-exports all of this.
+
+mod data;
+pub mod display;
+mod error;
+mod estimator;
+mod file;
+mod note;
+mod output;
+mod pipeline;
+mod progress;
+pub mod random;
+mod serve;
+pub mod settings;
+mod split;
+
+pub use data::{
+    Block, Categorical, ClassWeights, Column, ColumnRef, ColumnSummary, Contents, DENSE_BUDGET_BYTES,
+    Dataset, Features, Kind, Label, LabelKey, Levels, MAX_COLUMNS, Matching, Names, Schema, Summary, Texts,
+    Training, Value, check_dense_budget,
+};
+pub use error::{Error, ErrorKind, Result};
+pub use estimator::{
+    Assigner, BoxedClassifier, BoxedClassifierModel, BoxedClusterModel, BoxedClusterer, BoxedModel,
+    BoxedRegressor, BoxedRegressorModel, BoxedTransformer, BoxedTransformerModel, Classifier,
+    ClassifierModel, ClusterModel, Clusterer, Model, Regressor, RegressorModel, Transformer,
+    TransformerModel, role, trial,
+};
+pub use file::{AnyModel, FORMAT_VERSION, Loadable, Registry, Saved, write_atomically};
+pub use ndarray;
+pub use note::Note;
+pub use output::{Assignments, ClassScores, Classification, Labels, Probabilities};
+pub use pipeline::{OnColumns, OnColumnsModel, Pipeline, PipelineModel};
+pub use progress::{Monitor, Progress, Task};
+pub use serve::{ClassScorer, Row, RowAdapter, RowClassifier, RowRegressor, RowTransformer, ValueScorer};
+pub use split::{FoldColumn, Folds, HoldOut, KFold, LeaveOneOut, Split, Splitter, TimeOrdered};
+pub use woodhen_kernels::matrix::{Dense, Matrix, Sparse, SparseBuilder};

@@ -1,0 +1,141 @@
+//! Progress reports and cancellation.
+
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use woodhen_kernels::watch::{Cancelled, Watch};
+
+use crate::Result;
+
+/// How far one task has come. Tasks nest and run side by side, as do the forests of several folds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Tells tasks apart. A later task has a higher number.
+    pub id: u64,
+    /// What is being done, such as `cross-validation`.
+    pub task: &'static str,
+    /// The units done.
+    pub done: usize,
+    /// The most units that the task can take.
+    pub total: usize,
+    /// Whether this is the task's last report.
+    pub finished: bool,
+}
+
+type Listener = Box<dyn Fn(Progress) + Send + Sync>;
+
+#[derive(Default)]
+struct Shared {
+    listener: Option<Listener>,
+    cancelled: AtomicBool,
+    tasks: AtomicU64,
+}
+
+/// Hears of progress and cancels work.
+///
+/// It is attached to the data, so it follows the work through pipelines, folds and threads.
+///
+/// ```
+/// use woodhen_core::{Dataset, ErrorKind, Monitor, ndarray::array};
+///
+/// let monitor = Monitor::with_listener(|now| eprintln!("{}: {}/{}", now.task, now.done, now.total));
+/// let data = Dataset::from(array![[1.0], [2.0]]).with_monitor(monitor.clone());
+///
+/// let task = data.monitor().task("counting", 2);
+/// assert!(task.advance(1).is_ok());
+/// monitor.cancel(); // usually from another thread
+/// assert_eq!(task.advance(1).unwrap_err().kind(), ErrorKind::Cancelled);
+/// ```
+#[derive(Clone, Default)]
+pub struct Monitor(Arc<Shared>);
+
+impl Monitor {
+    /// A monitor that can cancel, and reports to nobody.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A monitor that calls `listener`, from any thread, whenever a task starts, advances or ends.
+    pub fn with_listener(listener: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Shared { listener: Some(Box::new(listener)), ..Shared::default() }))
+    }
+
+    /// Makes all work under this monitor and its clones, now and later, stop with an error.
+    pub fn cancel(&self) {
+        self.0.cancelled.store(true, Relaxed);
+    }
+
+    /// Fails if the work has been cancelled.
+    pub fn check(&self) -> Result<()> {
+        Ok(self.proceed()?)
+    }
+
+    /// Starts a task of at most `total` units. Dropping it ends it.
+    pub fn task(&self, name: &'static str, total: usize) -> Task {
+        let id = self.0.tasks.fetch_add(1, Relaxed);
+        let task = Task { monitor: self.clone(), id, name, total, done: AtomicUsize::new(0) };
+        task.report(0, false);
+        task
+    }
+
+    fn proceed(&self) -> Result<(), Cancelled> {
+        if self.0.cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }
+    }
+}
+
+/// Lets a kernel be cancelled without reporting progress.
+impl Watch for Monitor {
+    fn advance(&self, _units: usize) -> Result<(), Cancelled> {
+        self.proceed()
+    }
+}
+
+impl fmt::Debug for Monitor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Monitor").field("cancelled", &self.0.cancelled).finish_non_exhaustive()
+    }
+}
+
+/// One piece of long work, which threads share.
+#[derive(Debug)]
+pub struct Task {
+    monitor: Monitor,
+    id: u64,
+    name: &'static str,
+    total: usize,
+    done: AtomicUsize,
+}
+
+impl Task {
+    /// Records that `units` more are done, and fails if the work has been cancelled.
+    pub fn advance(&self, units: usize) -> Result<()> {
+        Ok(Watch::advance(self, units)?)
+    }
+
+    fn report(&self, done: usize, finished: bool) {
+        if let Some(listener) = &self.monitor.0.listener {
+            listener(Progress { id: self.id, task: self.name, done, total: self.total, finished });
+        }
+    }
+}
+
+impl Watch for Task {
+    fn advance(&self, units: usize) -> Result<(), Cancelled> {
+        if units > 0 && self.monitor.0.listener.is_some() {
+            self.report(self.done.fetch_add(units, Relaxed) + units, false);
+        }
+        self.monitor.proceed()
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.report(self.done.load(Relaxed), true);
+    }
+}

@@ -1,0 +1,111 @@
+//! Splitters with no randomness.
+
+use foldhash::HashSet;
+
+use super::{Folds, Split, Splitter, splits_by_fold};
+use crate::{
+    Categorical, ColumnRef, Dataset, Error, Result,
+    display::{counted, quoted},
+    settings,
+};
+
+fn by_category(categories: &Categorical) -> impl Iterator<Item = Split> {
+    splits_by_fold(categories.codes().iter().map(|&code| code as usize), categories.levels().len())
+}
+
+/// Tests on each row in turn, or on each group if the data has groups.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LeaveOneOut;
+
+impl Splitter for LeaveOneOut {
+    fn split(&self, data: &Dataset) -> Result<Folds> {
+        match data.groups() {
+            Some(groups) => Folds::new(data, by_category(groups)),
+            None => Folds::new(data, splits_by_fold(0..data.n_rows(), data.n_rows())),
+        }
+    }
+}
+
+/// Takes each row's fold from a column, which is then not used as a feature.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FoldColumn(ColumnRef);
+
+impl FoldColumn {
+    /// Each different value in this column is one fold.
+    pub fn new(column: impl Into<ColumnRef>) -> Self {
+        Self(column.into())
+    }
+}
+
+impl Splitter for FoldColumn {
+    fn split(&self, data: &Dataset) -> Result<Folds> {
+        let column = data.names().position(self.0.clone())?;
+        let refuse = |message: String| Err(Error::data(message).in_column(data.names().get(column)));
+        let folds = data.column(column)?.into_categories();
+        if let Some(row) = folds.iter().position(|fold| fold.is_none()) {
+            return refuse(format!("{} has no fold; give every row one", data.describe_row(row)));
+        }
+        if let Some(groups) = data.groups() {
+            let mut homes = vec![None; groups.levels().len()];
+            for (&group, &fold) in groups.codes().iter().zip(folds.codes()) {
+                if *homes[group as usize].get_or_insert(fold) != fold {
+                    let group = quoted(&groups.levels()[group as usize]);
+                    return refuse(format!(
+                        "group {group} is in two folds; put it in one, or drop the groups"
+                    ));
+                }
+            }
+        }
+        Folds::new(&data.drop_columns([column])?, by_category(&folds))
+    }
+}
+
+/// For rows in order of time: tests on each of the last `k` blocks after training on earlier rows only.
+///
+/// A block has `rows / (k + 1)` rows. If the data has groups, rows of a tested group are not trained on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TimeOrdered {
+    k: usize,
+    gap: usize,
+    window: Option<usize>,
+}
+
+impl TimeOrdered {
+    /// Tests on `k` blocks, each after training on all rows before it.
+    pub fn new(k: usize) -> Self {
+        Self { k, gap: 0, window: None }
+    }
+
+    /// Leaves this many rows unused just before each test block.
+    pub fn gap(self, rows: usize) -> Self {
+        Self { gap: rows, ..self }
+    }
+
+    /// Trains on at most this many of the latest rows.
+    pub fn window(self, rows: usize) -> Self {
+        Self { window: Some(rows), ..self }
+    }
+}
+
+impl Splitter for TimeOrdered {
+    fn split(&self, data: &Dataset) -> Result<Folds> {
+        settings::at_least("the number of test blocks", self.k, 1)?;
+        settings::at_least("TimeOrdered::window", self.window.unwrap_or(1), 1)?;
+        let n_rows = data.n_rows();
+        if n_rows <= self.k {
+            let (rows, k) = (counted(n_rows, "row"), self.k);
+            return Err(Error::data(format!(
+                "{rows} cannot make {k} test blocks and one before; use fewer blocks"
+            )));
+        }
+        let block = n_rows / (self.k + 1);
+        let group = |row: usize| data.groups().map(|groups| groups.codes()[row]);
+        let split = |start: usize| {
+            let (test, end) = (start..start + block, start.saturating_sub(self.gap));
+            let tested: HashSet<u32> = test.clone().filter_map(group).collect();
+            let earlier = end.saturating_sub(self.window.unwrap_or(end))..end;
+            Split::new(earlier.filter(|&row| group(row).is_none_or(|group| !tested.contains(&group))), test)
+        };
+        Folds::new(data, (1..=self.k).rev().map(|blocks_left| split(n_rows - blocks_left * block)))
+    }
+}

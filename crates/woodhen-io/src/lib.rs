@@ -1,0 +1,1 @@
+//! Files to and from a [`Dataset`](woodhen_core::Dataset), for [woodhen](https://docs.rs/woodhen).

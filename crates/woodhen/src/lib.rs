@@ -1,0 +1,26 @@
+//! Classical machine learning, from a raw table to an honestly evaluated, saved model.
+//!
+//! `use woodhen::prelude::*` brings in the data set, the traits and every estimator's settings.
+
+mod load;
+
+pub use load::{Loader, load, load_classifier, load_clusterer, load_regressor, load_transformer};
+pub use woodhen_core::*;
+pub use woodhen_eval as eval;
+pub use woodhen_io as io;
+pub use woodhen_preprocess as preprocess;
+pub use woodhen_supervised as supervised;
+
+/// What most programs need: the data set, the traits, the splitters and every estimator's settings.
+#[allow(unused_imports)]
+pub mod prelude {
+    pub use woodhen_core::{
+        Assigner, Assignments, BoxedClassifier, BoxedClusterer, BoxedRegressor, BoxedTransformer,
+        ClassWeights, Classifier, ClassifierModel, ClusterModel, Clusterer, Column, Dataset, FoldColumn,
+        HoldOut, KFold, Labels, LeaveOneOut, Model, Monitor, Pipeline, Probabilities, Regressor,
+        RegressorModel, Splitter, TimeOrdered, Transformer, TransformerModel, Value,
+    };
+    pub use woodhen_eval::prelude::*;
+    pub use woodhen_preprocess::prelude::*;
+    pub use woodhen_supervised::prelude::*;
+}
