@@ -1,11 +1,33 @@
 //! Steps that prepare a table for [woodhen](https://docs.rs/woodhen).
+//!
+//! [`Prepare`] does the usual ones at once. Each step learns from the training rows alone, honours their
+//! weights, and finds its columns by name.
 
+mod columns;
+mod impute;
+mod numeric;
+mod one_hot;
+mod prepare;
+mod scale;
+mod unit_length;
+
+pub use impute::{Impute, ImputeModel};
+pub use one_hot::{OneHot, OneHotModel};
+pub use prepare::{Prepare, PrepareModel};
+pub use scale::{MaxAbs, MinMax, RobustScale, ScalerModel, Standardize};
+pub use unit_length::{Norm, UnitLength, UnitLengthModel};
 use woodhen_core::Registry;
 
 /// What most programs need from this crate.
-pub mod prelude {}
+pub mod prelude {
+    pub use crate::{Impute, MaxAbs, MinMax, Norm, OneHot, Prepare, RobustScale, Standardize, UnitLength};
+}
 
 /// Adds this crate's models to `registry`.
 pub fn register(registry: Registry) -> Registry {
     registry
+        .register::<ImputeModel>()
+        .register::<OneHotModel>()
+        .register::<ScalerModel>()
+        .register::<UnitLengthModel>()
 }

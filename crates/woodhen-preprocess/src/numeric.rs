@@ -1,0 +1,206 @@
+//! Reading and rewriting the numeric columns of a table, whatever their storage.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use woodhen_core::{Block, Dataset, Dense, Features, Matrix, Result, Schema, Sparse};
+use woodhen_kernels::{
+    matrix::Float,
+    memory,
+    moments::{Moment, Moments, Rows},
+    simd, with_floats,
+};
+
+/// The numeric columns of a training table, gathered once.
+pub(crate) struct NumericColumns<'a> {
+    data: &'a Dataset,
+    /// Each matrix with the position of its first column.
+    matrices: Vec<(usize, Matrix)>,
+}
+
+impl<'a> NumericColumns<'a> {
+    pub fn of(data: &'a Dataset) -> Self {
+        let matrices = data.blocks().filter_map(|(columns, block)| match block {
+            Block::Dense(matrix) => Some((columns.start, matrix.into())),
+            Block::Sparse(matrix) => Some((columns.start, matrix.into())),
+            Block::Categorical(_) | Block::Text(_) => None,
+        });
+        Self { data, matrices: matrices.collect() }
+    }
+
+    /// The moment of every column of the table, empty for those that are not numeric. An infinite cell
+    /// is refused.
+    pub fn moments(&self) -> Result<Vec<Moment>> {
+        let mut all = vec![Moment::EMPTY; self.data.n_columns()];
+        for (first, matrix) in &self.matrices {
+            self.data.monitor().check()?;
+            let moments = Moments::of(matrix, Rows::all().weighted(self.data.weights()));
+            if moments.iter().any(|moment| moment.min() == f64::NEG_INFINITY || moment.max() == f64::INFINITY)
+                && let Some((row, column, value)) = matrix.find(f64::is_infinite)
+            {
+                return Err(self.data.not_finite(row, first + column, value));
+            }
+            all[*first..][..moments.len()].copy_from_slice(&moments);
+        }
+        Ok(all)
+    }
+
+    /// Calls `summarise` in parallel with the values of each numeric column and their weights. The values
+    /// may hold NaN, and a sparse column's zeros come as few values of great weight. Other columns get `None`.
+    pub fn summaries<R: Send>(
+        &self,
+        summarise: impl Fn(&[f64], Option<&[f64]>) -> Option<R> + Sync,
+    ) -> Result<Vec<Option<R>>> {
+        let task = self.data.monitor().task("summarising columns", self.data.n_columns());
+        let weights = self.data.weights();
+        let mut all: Vec<Option<R>> = (0..self.data.n_columns()).map(|_| None).collect();
+        for (first, matrix) in &self.matrices {
+            let out = &mut all[*first..][..matrix.n_columns()];
+            match matrix {
+                // A group of columns shares each cache line that is read.
+                Matrix::Dense(matrix) => {
+                    out.par_chunks_mut(GROUP).enumerate().try_for_each(|(group, out)| {
+                        let columns = extract(matrix, group * GROUP..group * GROUP + out.len());
+                        out.par_iter_mut().zip(columns).try_for_each(|(out, values)| {
+                            *out = summarise(&values, weights);
+                            task.advance(1)
+                        })
+                    })?
+                }
+                Matrix::Sparse(matrix) => {
+                    let columns = SparseColumns::new(matrix, weights);
+                    out.par_chunks_mut(GROUP).enumerate().try_for_each(|(group, out)| {
+                        for (out, column) in out.iter_mut().zip(group * GROUP..) {
+                            let (values, weights) = columns.get(column);
+                            *out = summarise(&values, Some(&weights));
+                        }
+                        task.advance(out.len())
+                    })?;
+                }
+            }
+        }
+        Ok(all)
+    }
+}
+
+const GROUP: usize = 8;
+
+fn extract(matrix: &Dense, columns: Range<usize>) -> Vec<Vec<f64>> {
+    let width = matrix.n_columns();
+    let mut out: Vec<Vec<f64>> = columns.clone().map(|_| memory::with_capacity(matrix.n_rows())).collect();
+    with_floats!(matrix.values(), values => {
+        for tile in values.chunks(64 * width) {
+            for (out, column) in out.iter_mut().zip(columns.clone()) {
+                out.extend(tile.chunks_exact(width).map(|row| row[column].to_f64()));
+            }
+        }
+    });
+    out
+}
+
+struct SparseColumns<'a> {
+    transposed: Sparse,
+    weights: Option<&'a [f64]>,
+    total: f64,
+    lightest_first: Vec<u32>,
+}
+
+impl<'a> SparseColumns<'a> {
+    fn new(matrix: &Sparse, weights: Option<&'a [f64]>) -> Self {
+        let total = weights.map_or(matrix.n_rows() as f64, |weights| weights.iter().sum());
+        let by_weight = woodhen_kernels::sort::order(weights.unwrap_or_default());
+        let lightest_first = by_weight.iter().map(|pair| pair.index).collect();
+        Self { transposed: matrix.transposed(), weights, total, lightest_first }
+    }
+
+    /// One column's values and their weights.
+    fn get(&self, column: usize) -> (Vec<f64>, Vec<f64>) {
+        let (rows, stored) = self.transposed.row(column);
+        let weight = |row: &u32| self.weights.map_or(1.0, |weights| weights[*row as usize]);
+        let (mut values, mut weights) = (stored.to_vec(), rows.iter().map(weight).collect::<Vec<_>>());
+        // The lightest zero stands alone, because quantiles interpolate over the lightest row's weight.
+        let lightest =
+            self.lightest_first.iter().find(|row| rows.binary_search(row).is_err()).map_or(1.0, weight);
+        let others = (self.total - weights.iter().sum::<f64>() - lightest).max(lightest);
+        weights.extend([lightest, others].into_iter().take(self.transposed.n_columns() - rows.len()));
+        values.resize(weights.len(), 0.0);
+        (values, weights)
+    }
+}
+
+/// The runs of neighbouring numeric columns, each with the column of another kind that ends it.
+pub(crate) fn numeric_runs(schema: &Schema) -> impl Iterator<Item = (Range<usize>, Option<usize>)> + Clone {
+    let ends = schema.non_numeric().iter().map(|entry| Some(entry.0)).chain([None]);
+    ends.scan(0, |start, end| {
+        let run = *start..end.unwrap_or(schema.n_columns());
+        *start = run.end + 1;
+        Some((run, end))
+    })
+}
+
+/// The position of each numeric column.
+pub(crate) fn numeric_positions(schema: &Schema) -> impl Iterator<Item = usize> + Clone {
+    numeric_runs(schema).flat_map(|run| run.0)
+}
+
+/// The blocks of `data` as `rewrite` changes them, under their old names.
+pub(crate) fn rewrite_blocks(
+    data: &Dataset,
+    blocks: impl IntoIterator<Item = (Range<usize>, Block)>,
+    mut rewrite: impl FnMut(Range<usize>, Block) -> Result<Block>,
+) -> Result<Features> {
+    let mut features = Features::new();
+    for (columns, block) in blocks {
+        data.monitor().check()?;
+        features.push_block(data.names().slice(columns.clone()), rewrite(columns, block)?);
+    }
+    Ok(features)
+}
+
+/// The fewest cells that are worth a task of their own.
+pub(crate) const CELLS_PER_TASK: usize = 1 << 15;
+
+/// Maps each cell, with its column's entry in each of `parameters`, to an `f64`.
+pub(crate) fn map_dense<const N: usize>(
+    matrix: &Dense,
+    parameters: [&[f64]; N],
+    map: impl Fn(f64, [f64; N]) -> f64 + Sync + Copy,
+) -> Dense {
+    #[inline(always)]
+    fn map_line<T: Float, const N: usize>(
+        cells: &[T],
+        parameters: &[Vec<f64>; N],
+        map: impl Fn(f64, [f64; N]) -> f64,
+        out: &mut [f64],
+    ) {
+        let parameters: [&[f64]; N] = std::array::from_fn(|which| &parameters[which][..cells.len()]);
+        for (at, (out, cell)) in out.iter_mut().zip(cells).enumerate() {
+            *out = map(cell.to_f64(), std::array::from_fn(|which| parameters[which][at]));
+        }
+    }
+    let (height, width) = (matrix.n_rows(), matrix.n_columns());
+    // Several narrow rows make one line, which is long enough to vectorise.
+    let rows_per_line = if width < 64 { 8 * (32 / width).max(1) } else { 1 };
+    let parameters = parameters.map(|entries| entries.repeat(rows_per_line));
+    let line = rows_per_line * width;
+    let task = CELLS_PER_TASK.next_multiple_of(line);
+    let mut out = memory::zeroed(height * width);
+    with_floats!(matrix.values(), cells => {
+        out.par_chunks_mut(task).zip(cells.par_chunks(task)).for_each(|(out, cells)| {
+            simd::vectorize(#[inline(always)] |_| {
+                for (out, cells) in out.chunks_mut(line).zip(cells.chunks(line)) {
+                    map_line(cells, &parameters, map, out);
+                }
+            })
+        })
+    });
+    Dense::new(out, height, width)
+}
+
+/// Maps each stored cell, given its column.
+pub(crate) fn map_stored(matrix: &Sparse, map: impl Fn(usize, f64) -> f64 + Sync) -> Sparse {
+    let mut values = memory::with_capacity(matrix.values().len());
+    let cells = matrix.columns().par_iter().zip(matrix.values()).with_min_len(CELLS_PER_TASK);
+    cells.map(|(&column, &value)| map(column as usize, value)).collect_into_vec(&mut values);
+    matrix.with_values(values)
+}

@@ -1,0 +1,74 @@
+//! One step from a raw table to numbers.
+
+use woodhen_core::{Dataset, Error, Kind, Pipeline, PipelineModel, Result, Transformer};
+
+use crate::{Impute, OneHot, OneHotModel, Standardize};
+
+/// Readies a table for a numeric model: it imputes, standardises the numeric columns, and one-hot encodes.
+///
+/// Gaps get the median or the most frequent level. Indicators stay 0 or 1, so a rare category does not
+/// outweigh the rest, and ordinal columns keep their ranks. Free text is refused. For sparse data turn
+/// [`centre`](Self::centre) off. For any other choice, chain [`Impute`], a scaler and [`OneHot`] yourself.
+///
+/// Time and memory are linear in the cells.
+///
+/// ```
+/// use woodhen_core::{Column, Dataset, Transformer, ndarray::array};
+/// use woodhen_preprocess::Prepare;
+///
+/// let birds = Dataset::from_columns([
+///     ("mass", Column::numeric([3000.0, 5000.0])),
+///     ("island", Column::categorical([Some("Dream"), None])),
+/// ])?;
+/// let ready = Prepare::new().fit_transform(&birds)?;
+/// assert_eq!(ready.names(), ["mass", "island=Dream"]);
+/// assert_eq!(ready.to_array()?, array![[-1.0, 1.0], [1.0, 1.0]]);
+/// # Ok::<(), woodhen_core::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Prepare {
+    scale: Standardize,
+}
+
+/// A fitted [`Prepare`]. [`step`](PipelineModel::step) finds its [`ImputeModel`](crate::ImputeModel),
+/// [`ScalerModel`](crate::ScalerModel) and [`OneHotModel`].
+pub type PrepareModel = PipelineModel<OneHotModel>;
+
+impl Prepare {
+    /// Imputes, centres, scales and encodes.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether to subtract each numeric column's mean. Without that, sparse data stays sparse.
+    #[doc(alias = "center")]
+    pub fn centre(self, centre: bool) -> Self {
+        Self { scale: self.scale.centre(centre) }
+    }
+
+    fn steps(&self, data: &Dataset) -> Result<Pipeline<OneHot>> {
+        if let Some((column, _)) = data.non_numeric().find(|(_, kind)| *kind == Kind::Text) {
+            let message =
+                "`Prepare` cannot turn free text into numbers; drop this column or make it categorical";
+            return Err(Error::data(message).in_column(data.names().get(column)));
+        }
+        // Scaling comes before encoding, which is what spares the indicators.
+        Ok(Pipeline::new(Impute::median()).then(self.scale.clone()).then(OneHot::new()))
+    }
+}
+
+impl Transformer for Prepare {
+    type Model = PrepareModel;
+
+    fn fit(&self, data: &Dataset) -> Result<PrepareModel> {
+        self.steps(data)?.fit(data)
+    }
+
+    fn fit_and_transform(&self, data: &Dataset) -> Result<(PrepareModel, Dataset)> {
+        self.steps(data)?.fit_and_transform(data)
+    }
+
+    fn same_as(&self, other: &Self) -> bool {
+        self == other
+    }
+}
