@@ -1,1 +1,5 @@
 //! Compiles the manual's code as doctests.
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/preparing.md")]
+struct Preparing;
