@@ -76,6 +76,35 @@ impl Levels {
         index.by_name.get(name).copied().or_else(respelled).map(|code| code as usize)
     }
 
+    /// The levels of both. A list that holds the other keeps its order, two sorted lists give a sorted
+    /// one, and otherwise new names go last. [`find`](Self::find) knows every name of either.
+    pub fn union(&self, other: &Self) -> Self {
+        if self == other {
+            return self.clone();
+        }
+        let lacked = |ours: &Self, theirs: &Self| -> Vec<String> {
+            let matched = |name: &String| {
+                ours.find(name).is_some_and(|code| {
+                    ours[code] == *name || theirs.find(&ours[code]).is_some_and(|back| theirs[back] == *name)
+                })
+            };
+            theirs.iter().filter(|name| !matched(name)).cloned().collect()
+        };
+        let new = lacked(self, other);
+        if new.is_empty() {
+            return self.clone();
+        }
+        if lacked(other, self).is_empty() {
+            return other.clone();
+        }
+        let sorted = |names: &[String]| names.is_sorted() || natural_order(names).is_sorted();
+        let names = [&self[..], &new].concat();
+        Self::distinct(match sorted(self) && sorted(other) {
+            true => natural_order(&names).into_iter().map(|at| names[at].clone()).collect(),
+            false => names,
+        })
+    }
+
     /// The code of the level that spells this number. It is an error if several do.
     pub(crate) fn find_number(&self, number: f64) -> Result<Option<usize>> {
         match self.index().by_meaning.get(&Meaning::number(number)) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Dataset, Kind, Matching, Names};
-use crate::{Note, Result};
+use crate::{Error, ErrorKind, Note, Result};
 
 /// The columns that a model was fitted on: their names, kinds and categories. Cheap to clone.
 ///
@@ -42,8 +42,31 @@ impl Schema {
         }
     }
 
-    pub(crate) fn with_missing_targets(self, missing_targets: usize) -> Self {
-        Self { missing_targets, ..self }
+    /// Counts more training rows as left out for having no target.
+    pub fn with_missing_targets(self, rows: usize) -> Self {
+        Self { missing_targets: self.missing_targets.saturating_add(rows), ..self }
+    }
+
+    /// The columns of two batches of one table together, with the categories of both.
+    pub fn union(&self, other: &Self) -> Result<Self> {
+        let refuse = |problem: &str| {
+            let cure = "give every batch the same columns, of the same kinds, in the same order";
+            Error::new(ErrorKind::Columns, format!("{problem}; {cure}"))
+        };
+        if self.names != other.names {
+            return Err(refuse("the batches have different columns"));
+        }
+        let mut columns: Vec<usize> =
+            self.non_numeric.iter().chain(&*other.non_numeric).map(|entry| entry.0).collect();
+        columns.sort_unstable();
+        columns.dedup();
+        let unite = |column: usize| match (self.kind(column), other.kind(column)) {
+            (Kind::Categorical(a), Kind::Categorical(b)) => Ok((column, Kind::Categorical(a.union(b)))),
+            (a, b) if a == b => Ok((column, a.clone())),
+            _ => Err(refuse("the batches hold this in different ways").in_column(self.names.get(column))),
+        };
+        let non_numeric = columns.into_iter().map(unite).collect::<Result<_>>()?;
+        Ok(Self { non_numeric, ..self.clone() }.with_missing_targets(other.missing_targets))
     }
 
     /// The number of columns.

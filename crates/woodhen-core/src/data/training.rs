@@ -1,6 +1,6 @@
 //! The first step of every `fit`: keeping the rows that count and remembering the columns.
 
-use super::{Column, Dataset, Kind, Schema, Value};
+use super::{Column, Dataset, Kind, Levels, Schema, Value};
 use crate::{
     Error, Labels, Result,
     display::{listed, quoted},
@@ -46,34 +46,11 @@ impl Training<Labels> {
 
     /// Multiplies each row's weight by its class's.
     pub fn with_class_weights(self, class_weights: &ClassWeights) -> Result<Self> {
-        let classes = self.target.levels();
-        let mut factors = vec![1.0; classes.len()];
-        match class_weights {
-            ClassWeights::Equal => return Ok(self),
-            ClassWeights::Balanced => {
-                let totals = self.class_totals();
-                let share = totals.iter().sum::<f64>() / totals.len() as f64;
-                factors.iter_mut().zip(totals).for_each(|(factor, total)| *factor = share / total);
-            }
-            ClassWeights::Given(given) => {
-                // A fold may lack a class that the whole table has, and that is no mistake.
-                let declared = self.data.target().and_then(|target| target.kind().levels().cloned());
-                for (class, weight) in given {
-                    settings::positive(&format!("the weight of class {}", quoted(class)), *weight)?;
-                    let known = declared.as_ref().is_some_and(|declared| declared.find(class).is_some());
-                    match classes.find(class) {
-                        Some(class) => factors[class] = *weight,
-                        None if known => {}
-                        None => {
-                            let (name, classes) = (quoted(class), listed(classes.iter()));
-                            let message =
-                                format!("there is no class {name} to weight; the classes are {classes}");
-                            return Err(Error::setting(message).with_value(class));
-                        }
-                    }
-                }
-            }
+        if *class_weights == ClassWeights::Equal {
+            return Ok(self);
         }
+        let declared = self.data.target().and_then(|target| target.kind().levels().cloned());
+        let factors = class_weights.factors(self.target.levels(), &self.class_totals(), declared.as_ref())?;
         let own = self.data.weights();
         let weight = |(row, &class): (usize, &u32)| own.map_or(1.0, |own| own[row]) * factors[class as usize];
         let weights: Vec<f64> = self.target.indices().iter().enumerate().map(weight).collect();
@@ -158,6 +135,37 @@ pub enum ClassWeights {
     Balanced,
     /// The named classes get these positive weights, and the others 1.
     Given(Vec<(String, f64)>),
+}
+
+impl ClassWeights {
+    /// What multiplies the weights of each of `classes`, whose rows weigh `totals`. A weight for a class
+    /// that is only `declared` is no mistake, since a fold may lack a class that the whole table has.
+    pub fn factors(&self, classes: &Levels, totals: &[f64], declared: Option<&Levels>) -> Result<Vec<f64>> {
+        let mut factors = vec![1.0; classes.len()];
+        match self {
+            Self::Equal => {}
+            Self::Balanced => {
+                let share = totals.iter().sum::<f64>() / totals.len() as f64;
+                factors.iter_mut().zip(totals).for_each(|(factor, total)| *factor = share / total);
+            }
+            Self::Given(given) => {
+                for (class, weight) in given {
+                    settings::positive(&format!("the weight of class {}", quoted(class)), *weight)?;
+                    match classes.find(class) {
+                        Some(class) => factors[class] = *weight,
+                        None if declared.is_some_and(|declared| declared.find(class).is_some()) => {}
+                        None => {
+                            let (name, classes) = (quoted(class), listed(classes.iter()));
+                            let message =
+                                format!("there is no class {name} to weight; the classes are {classes}");
+                            return Err(Error::setting(message).with_value(class));
+                        }
+                    }
+                }
+            }
+        }
+        Ok(factors)
+    }
 }
 
 impl<S: Into<String>, const N: usize> From<[(S, f64); N]> for ClassWeights {
