@@ -12,6 +12,7 @@ pub mod memory;
 pub mod moments;
 pub mod packed;
 pub mod reduce;
+pub mod scoring;
 pub mod simd;
 pub mod sort;
 pub mod watch;

@@ -1,11 +1,18 @@
 //! Classifiers and regressors for [woodhen](https://docs.rs/woodhen).
 
+pub mod bayes;
+mod scoring;
+pub mod statistics;
+
 use woodhen_core::Registry;
 
 /// What most programs need from this crate.
-pub mod prelude {}
+pub mod prelude {
+    pub use crate::bayes::NaiveBayes;
+    pub use crate::statistics::{Incremental, Statistics};
+}
 
 /// Adds this crate's models to `registry`.
 pub fn register(registry: Registry) -> Registry {
-    registry
+    registry.register::<bayes::NaiveBayesModel>()
 }

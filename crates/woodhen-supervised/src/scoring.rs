@@ -1,0 +1,137 @@
+//! What models that give each class a log-probability do with those scores.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use woodhen_core::{
+    ClassScores, Classification, Dataset, Error, Labels, Levels, Probabilities, Result, ndarray::ArrayView2,
+};
+use woodhen_kernels::{elementwise::softmax, memory, scoring::probabilities_and_log_odds};
+
+const TILE_ROWS: usize = 1024;
+
+/// Has `fill` write `width` numbers, over zeros, for each row of each tile of `data`, in parallel. A row
+/// whose numbers overflow is refused.
+pub(crate) fn by_tiles(
+    data: &Dataset,
+    width: usize,
+    fill: impl Fn(Range<usize>, &mut [f64]) + Sync,
+) -> Result<Vec<f64>> {
+    let mut scores = memory::zeroed(data.n_rows() * width);
+    let tile = |(tile, scores): (usize, &mut [f64])| {
+        let first = tile * TILE_ROWS;
+        data.monitor().check()?;
+        fill(first..first + scores.len() / width, scores);
+        match scores.iter().position(|score| !score.is_finite()) {
+            Some(at) => Err(overflow(&data.describe_row(first + at / width))),
+            None => Ok(()),
+        }
+    };
+    let fault = scores.par_chunks_mut(TILE_ROWS * width).enumerate().find_map_first(|at| tile(at).err());
+    fault.map_or(Ok(scores), Err)
+}
+
+fn overflow(row: &str) -> Error {
+    Error::data(format!("{row} is too far from the training data to be scored; check its units"))
+}
+
+/// Refuses one row's numbers if they overflowed.
+pub(crate) fn check_row(scores: &[f64]) -> Result<()> {
+    if scores.iter().all(|score| score.is_finite()) { Ok(()) } else { Err(overflow("the row")) }
+}
+
+/// Views numbers that have a row for each column, as a row for each of `n_outputs`.
+pub(crate) fn by_output(values: &[f64], n_outputs: usize) -> ArrayView2<'_, f64> {
+    let shape = (values.len() / n_outputs, n_outputs);
+    ArrayView2::from_shape(shape, values).expect("the shape was rounded down").reversed_axes()
+}
+
+/// Each row's class of highest score.
+pub(crate) fn labels(classes: &Levels, scores: &[f64]) -> Result<Labels> {
+    let top = |row| ClassScores::top(row) as u32;
+    Labels::new(
+        classes.clone(),
+        scores.par_chunks(classes.len()).with_min_len(8 * TILE_ROWS).map(top).collect(),
+    )
+}
+
+/// Probabilities from unnormalised log-probabilities, with each class's log-odds for ranking.
+pub(crate) fn classification(classes: &Levels, mut scores: Vec<f64>) -> Result<Classification> {
+    let (width, labels) = (classes.len(), labels(classes, &scores)?);
+    let mut probabilities = memory::zeroed(scores.len());
+    let tiles = scores.par_chunks_mut(TILE_ROWS * width).zip(probabilities.par_chunks_mut(TILE_ROWS * width));
+    tiles.for_each(|(scores, probabilities)| probabilities_and_log_odds(scores, width, probabilities));
+    let probabilities = Probabilities::from_rows(classes.clone(), probabilities)?;
+    Classification::with_labels(probabilities, labels.indices().to_vec())?.with_scores(scores)
+}
+
+/// Turns one row's scores into probabilities, and gives its class.
+pub(crate) fn classify_row(scores: &mut [f64]) -> Result<usize> {
+    check_row(scores)?;
+    let top = ClassScores::top(scores);
+    softmax(scores, scores.len());
+    Ok(top)
+}
+
+/// Implements `ClassifierModel` for a type with the field `classes`, and the methods `log_scores` for a
+/// table and `row_scorer` for one row.
+macro_rules! classify_by_log_scores {
+    ($model:ty) => {
+        impl woodhen_core::ClassifierModel for $model {
+            fn classes(&self) -> &[String] {
+                &self.classes
+            }
+
+            fn classify(&self, data: &Dataset) -> Result<woodhen_core::Classification> {
+                $crate::scoring::classification(&self.classes, self.log_scores(data)?)
+            }
+
+            fn predict(&self, data: &Dataset) -> Result<woodhen_core::Labels> {
+                $crate::scoring::labels(&self.classes, &self.log_scores(data)?)
+            }
+
+            fn row_classifier(&self) -> woodhen_core::RowClassifier<'_> {
+                let mut score = self.row_scorer();
+                Box::new(move |row, scores| {
+                    score(row, scores)?;
+                    $crate::scoring::classify_row(scores)
+                })
+            }
+        }
+    };
+}
+pub(crate) use classify_by_log_scores;
+
+/// Implements `Model` and `Loadable` for a serialisable type with the fields `inputs` and `notes`, and
+/// the method `is_consistent`.
+macro_rules! saved_whole {
+    ($model:ty, $role:ident, $tag:literal) => {
+        impl woodhen_core::Model for $model {
+            fn inputs(&self) -> &woodhen_core::Schema {
+                &self.inputs
+            }
+
+            fn own_notes(&self) -> Vec<woodhen_core::Note> {
+                self.notes.clone()
+            }
+
+            fn saved(&self) -> Result<woodhen_core::Saved> {
+                woodhen_core::Saved::new($tag, self)
+            }
+        }
+
+        impl woodhen_core::Loadable for $model {
+            const TAG: &'static str = $tag;
+
+            fn load(
+                saved: &woodhen_core::Saved,
+                _: &woodhen_core::Registry,
+            ) -> Result<woodhen_core::AnyModel> {
+                let model: Self = saved.state()?;
+                saved.require(model.is_consistent(), "parameters that fit the columns and the target")?;
+                Ok(woodhen_core::AnyModel::$role(model))
+            }
+        }
+    };
+}
+pub(crate) use saved_whole;

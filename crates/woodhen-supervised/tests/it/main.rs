@@ -1,0 +1,4 @@
+//! The supervised models against the laws, independent answers and awkward inputs.
+
+mod bayes;
+mod reference;

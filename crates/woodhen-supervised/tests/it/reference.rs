@@ -1,0 +1,82 @@
+//! scikit-learn's answers from `fixtures/linear_models.py`, and ways to compare with them.
+
+use std::{collections::HashMap, sync::LazyLock, sync::Mutex};
+
+use woodhen_check::Laws;
+use woodhen_core::{
+    Dataset, Folds, Model, Registry,
+    role::{Learner, Predictor, Role},
+};
+
+static FIXTURE: LazyLock<HashMap<String, Vec<f64>>> =
+    LazyLock::new(|| serde_json::from_str(include_str!("../fixtures/linear_models.json")).unwrap());
+
+pub fn numbers(name: &str) -> Vec<f64> {
+    FIXTURE[name].clone()
+}
+
+pub fn table(name: &str) -> Dataset {
+    Dataset::from_row_major(5, numbers(name)).unwrap()
+}
+
+pub fn labelled(features: Dataset) -> Dataset {
+    features.with_labels(numbers("classes")).unwrap()
+}
+
+pub fn weighted(data: Dataset) -> Dataset {
+    data.with_weights(numbers("weights")).unwrap()
+}
+
+pub fn column(cells: &[f64]) -> Dataset {
+    Dataset::from_row_major(1, cells).unwrap()
+}
+
+pub fn laws() -> Laws {
+    Laws::new().registry(woodhen_supervised::register(Registry::new()))
+}
+
+/// Requires agreement within `tolerance` of the larger of 1 and the expected size.
+#[track_caller]
+pub fn assert_close<'a, 'b>(
+    actual: impl IntoIterator<Item = &'a f64>,
+    expected: impl IntoIterator<Item = &'b f64>,
+    tolerance: f64,
+) {
+    let (actual, expected) = (Vec::from_iter(actual), Vec::from_iter(expected));
+    let close = |(a, b): (&&f64, &&f64)| (*a - *b).abs() <= tolerance * b.abs().max(1.0);
+    assert!(
+        actual.len() == expected.len() && actual.iter().zip(&expected).all(close),
+        "{actual:?}\n{expected:?}"
+    );
+}
+
+/// Requires `try_folds` to give the predictions, notes and errors of the plain loop.
+#[track_caller]
+pub fn assert_shares_work<R: Role, L: Learner<R>>(
+    candidates: &[L],
+    folds: &Folds,
+    numbers: impl Fn(&R::Prediction) -> Vec<f64>,
+    tolerance: f64,
+) {
+    let results = Mutex::new(Vec::new());
+    L::learn_folds(&Vec::from_iter(candidates), folds, &|split, candidate, result| {
+        results.lock().unwrap().push((split, candidate, result));
+    });
+    let results = results.into_inner().unwrap();
+    assert_eq!(results.len(), folds.len() * candidates.len());
+    for (split, candidate, shared) in results {
+        let (train, test) = folds.tables(split).unwrap();
+        let plain =
+            candidates[candidate].learn(&train).and_then(|model| Ok((model.prediction(&test)?, model)));
+        match (shared, plain) {
+            (Ok(shared), Ok((prediction, model))) => {
+                assert_close(&numbers(&shared.prediction), &numbers(&prediction), tolerance);
+                assert_eq!(
+                    shared.notes,
+                    [model.notes(), model.inputs().unseen_categories(&test).unwrap()].concat()
+                );
+            }
+            (shared, plain) => assert_eq!(shared.unwrap_err().to_string(), plain.unwrap_err().to_string()),
+        }
+    }
+}
