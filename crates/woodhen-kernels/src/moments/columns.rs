@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Moment, Rows, dense, sparse};
 use crate::{
     matrix::{Floats, Matrix},
-    with_floats,
+    reduce, with_floats,
 };
 
 /// A [`Moment`] for each column of a matrix. It dereferences to a slice of them.
@@ -36,7 +36,21 @@ impl Moments {
 
     /// The moments of each class; see [`Rows::map_classes`].
     pub fn by_class(matrix: &Matrix, rows: Rows<'_>, classes: &[u32], n_classes: usize) -> Vec<Self> {
-        rows.map_classes(classes, n_classes, |rows| Self::of(matrix, rows))
+        assert_eq!(classes.len(), matrix.n_rows(), "one class for each row");
+        if let Matrix::Sparse(_) = matrix {
+            return rows.map_classes(classes, n_classes, |rows| Self::of(matrix, rows));
+        }
+        // Sorting a stretch of rows at a time runs in parallel, and lets the classes share its cache lines.
+        let task_rows = ((1 << 17) / matrix.n_columns().max(1)).max(512 * n_classes);
+        let task = |span| -> Vec<Self> {
+            let members = rows.members(span, classes, n_classes);
+            members
+                .iter()
+                .map(|members| Self::of(matrix, Rows::only(members).weighted(rows.weights)))
+                .collect()
+        };
+        let merge = |left: Vec<Self>, right| left.into_iter().zip(right).map(|(a, b)| a.merged(b)).collect();
+        reduce::in_order(rows.len(classes.len()), task_rows, task, merge)
     }
 
     /// Adds the rows that `other` describes.

@@ -46,13 +46,22 @@ fn of_span<T: Float>(values: &[T], width: usize, rows: Rows<'_>, span: Range<usi
             let end = filled.next_multiple_of(line);
             dispatch!(_ => gather(&values[first..], width, columns, rows, block.clone(), &mut cells[..filled]));
             cells[filled..end].fill(f64::NAN);
+            // Fetching the next block during this one's arithmetic keeps the memory busy.
+            let next = (rows.subset.is_none() && columns == width).then(|| &values[block.end * width..]);
+            let lines = Lines {
+                cells: &cells,
+                line,
+                end,
+                next: next.map(bytemuck::cast_slice),
+                cell_bytes: size_of::<T>(),
+            };
             if rows.weights.is_some() {
                 for (at, weights) in block.clone().zip(weights.chunks_exact_mut(columns)) {
                     weights.fill(rows.weight(rows.row(at)));
                 }
-                dispatch!(simd => add_block::<_, true>(simd, &cells, &weights, line, end, moments));
+                dispatch!(simd => add_block::<_, true>(simd, lines, &weights, moments));
             } else {
-                dispatch!(simd => add_block::<_, false>(simd, &cells, &[], line, end, moments));
+                dispatch!(simd => add_block::<_, false>(simd, lines, &[], moments));
             }
         }
     }
@@ -88,22 +97,33 @@ fn widen<T: Float>(values: &[T], out: &mut [f64]) {
     }
 }
 
-/// Adds the lines in `cells[..end]` to `moments`.
+/// A block in `cells[..end]`, as lines of `line` cells.
+#[derive(Clone, Copy)]
+struct Lines<'a> {
+    cells: &'a [f64],
+    line: usize,
+    end: usize,
+    /// The stored cells of the next block, if they lie together.
+    next: Option<&'a [u8]>,
+    cell_bytes: usize,
+}
+
 #[inline(always)]
 fn add_block<S: Simd, const WEIGHTED: bool>(
     simd: S,
-    cells: &[f64],
+    Lines { cells, line, end, next, cell_bytes }: Lines<'_>,
     weights: &[f64],
-    line: usize,
-    end: usize,
     moments: &mut [Moment],
 ) {
     let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
-    let mut column = 0;
+    let (mut column, mut fetched) = (0, 0);
+    let (next, step) = next.map_or((bytemuck::cast_slice(cells), 0), |next| (next, cell_bytes * LANES / 2));
     for first in (0..line).step_by(LANES) {
         let (mut count, mut weight, mut sum) = (zero, zero, zero);
         let (mut min, mut max) = (f64x8::splat(simd, f64::INFINITY), f64x8::splat(simd, f64::NEG_INFINITY));
         for at in (first..end).step_by(line) {
+            prefetch(next, fetched);
+            fetched += step;
             let (value, share) = load::<S, WEIGHTED>(simd, cells, weights, at);
             let present = value.simd_eq(value);
             count += present.select(one, zero);
@@ -121,6 +141,8 @@ fn add_block<S: Simd, const WEIGHTED: bool>(
         let centre = (sum / weight).max_precise(min).min_precise(max);
         let (mut deviations, mut squares) = (zero, zero);
         for at in (first..end).step_by(line) {
+            prefetch(next, fetched);
+            fetched += step;
             let (value, share) = load::<S, WEIGHTED>(simd, cells, weights, at);
             let deviation = value.simd_eq(value).select(value - centre, zero);
             deviations += deviation * share;

@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 /// Which rows of a matrix count, and how much.
@@ -49,12 +51,13 @@ impl<'a> Rows<'a> {
         n_classes: usize,
         work: impl Fn(Rows<'_>) -> R + Sync,
     ) -> Vec<R> {
-        let members = self.members(classes, n_classes);
+        let members = self.members(0..self.len(classes.len()), classes, n_classes);
         members.par_iter().map(|rows| work(Rows::only(rows).weighted(self.weights))).collect()
     }
 
-    fn members(self, classes: &[u32], n_classes: usize) -> Vec<Vec<usize>> {
-        let rows = (0..self.len(classes.len())).map(|at| self.row(at));
+    /// The rows of each class among a span of the chosen ones.
+    pub(super) fn members(self, span: Range<usize>, classes: &[u32], n_classes: usize) -> Vec<Vec<usize>> {
+        let rows = span.map(|at| self.row(at));
         let mut sizes = vec![0; n_classes + 1];
         rows.clone().for_each(|row| sizes[n_classes.min(classes[row] as usize)] += 1);
         let mut members: Vec<Vec<usize>> = sizes.into_iter().map(crate::memory::with_capacity).collect();
