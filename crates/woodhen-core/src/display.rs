@@ -1,6 +1,6 @@
 //! Pieces of text that messages, models and reports share, so that they all read alike.
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use comfy_table::{CellAlignment, presets};
 
@@ -20,6 +20,13 @@ pub fn one_line(text: &str) -> String {
         if character.is_control() { line.extend(character.escape_default()) } else { line.push(character) }
     }
     line
+}
+
+/// A user's text as a CSV cell: led by an apostrophe if a spreadsheet would run it as a formula. A plain
+/// number such as `-1` is left alone.
+pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
+    let runs = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if runs && !text.parse().is_ok_and(f64::is_finite) { format!("'{text}").into() } else { text.into() }
 }
 
 /// The first few names, quoted, and how many more there are.
@@ -55,9 +62,11 @@ pub fn number(value: f64) -> String {
     }
 }
 
-/// Writes each note on a new line.
+/// Writes each note on a new line, and only counts those past the first twenty.
 pub fn write_notes(f: &mut fmt::Formatter<'_>, notes: &[Note]) -> fmt::Result {
-    notes.iter().try_for_each(|note| write!(f, "\nNote: {note}"))
+    let (shown, rest) = notes.split_at(notes.len().min(20));
+    shown.iter().try_for_each(|note| write!(f, "\nNote: {note}"))?;
+    if rest.is_empty() { Ok(()) } else { write!(f, "\n... and {}", counted(rest.len(), "more note")) }
 }
 
 /// Rows of text in aligned columns, printed without a final newline.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::display::{counted, listed, quoted};
 
 /// Something that did not stop the work but bears on its result. Reports print their notes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Note {
     /// Rows were left out because their target is missing.
@@ -48,10 +48,16 @@ pub enum Note {
 impl Note {
     /// Merges repeats, as from several folds, keeping the order of first appearance.
     pub fn merged(notes: impl IntoIterator<Item = Note>) -> Vec<Note> {
-        let mut merged: Vec<Note> = Vec::new();
+        let (mut merged, mut places) = (Vec::new(), foldhash::HashMap::default());
         for note in notes {
-            if !merged.iter_mut().any(|kept| kept.absorb(&note)) {
-                merged.push(note);
+            let place = *places.entry(note.subject()).or_insert(merged.len());
+            match (merged.get_mut(place), note) {
+                (None, note) => merged.push(note),
+                (
+                    Some(Self::UnseenCategories { categories, .. }),
+                    Self::UnseenCategories { categories: more, .. },
+                ) => categories.extend(more),
+                _ => {}
             }
         }
         for note in &mut merged {
@@ -63,17 +69,16 @@ impl Note {
         merged
     }
 
-    fn absorb(&mut self, other: &Note) -> bool {
-        match (self, other) {
-            (
-                Self::UnseenCategories { column, categories },
-                Self::UnseenCategories { column: other, categories: more },
-            ) if column == other => {
-                categories.extend_from_slice(more);
-                true
+    /// The note without the details in which its repeats may differ.
+    fn subject(&self) -> Self {
+        match self {
+            Self::UnseenCategories { column, .. } => {
+                Self::UnseenCategories { column: column.clone(), categories: Vec::new() }
             }
-            (Self::NotConverged { model, .. }, Self::NotConverged { model: other, .. }) => model == other,
-            (this, other) => this == other,
+            Self::NotConverged { model, .. } => {
+                Self::NotConverged { model: model.clone(), iterations: 0, cure: String::new() }
+            }
+            other => other.clone(),
         }
     }
 }

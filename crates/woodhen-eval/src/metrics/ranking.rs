@@ -1,0 +1,260 @@
+//! Metrics of how well scores put one class's rows ahead of the others.
+
+use rayon::prelude::*;
+use woodhen_core::{Error, Result, display::quoted, role::Classify};
+use woodhen_kernels::{memory, sort};
+
+use super::{
+    Failure, Scale, impl_metric,
+    per_class::{Over, occurs, over_classes},
+    ratio,
+};
+use crate::{ClassEvidence, Evidence};
+
+/// The weight of the positive and of the negative rows that score at least `threshold`.
+#[derive(Clone, Copy)]
+pub(super) struct Step {
+    pub threshold: f64,
+    pub positives: f64,
+    pub negatives: f64,
+}
+
+/// A two-class problem: which rows are positive, and how they were scored.
+#[derive(Default)]
+pub(super) struct Contest {
+    positive: Vec<bool>,
+    scores: Vec<f64>,
+    weights: Option<Vec<f64>>,
+    name: String,
+}
+
+impl Contest {
+    /// One class against the rows of the classes that are `rivals`.
+    fn among(evidence: &ClassEvidence, class: usize, rivals: impl Fn(usize) -> bool) -> Result<Self> {
+        let mut contest =
+            Self { name: format!("class {}", quoted(&evidence.classes()[class])), ..Self::default() };
+        for (row, (scores, &actual)) in evidence.scores()?.zip(evidence.truth()).enumerate() {
+            if actual as usize == class || rivals(actual as usize) {
+                contest.positive.push(actual as usize == class);
+                contest.scores.push(scores[class]);
+                if let Some(weights) = evidence.weights() {
+                    contest.weights.get_or_insert_default().push(weights[row]);
+                }
+            }
+        }
+        Ok(contest)
+    }
+
+    pub fn against_rest(evidence: &ClassEvidence, class: usize) -> Result<Self> {
+        Self::among(evidence, class, |_| true)
+    }
+
+    fn pooled(evidence: &ClassEvidence) -> Result<Self> {
+        let width = evidence.classes().len();
+        Ok(Self {
+            scores: evidence.scores()?.flatten().copied().collect(),
+            positive: evidence
+                .truth()
+                .iter()
+                .flat_map(|&actual| (0..width as u32).map(move |class| class == actual))
+                .collect(),
+            weights: evidence
+                .weights()
+                .map(|all| all.iter().flat_map(|&weight| std::iter::repeat_n(weight, width)).collect()),
+            name: "the true class".into(),
+        })
+    }
+
+    /// One step for each distinct score, from the highest down. Some row is positive.
+    pub fn steps(&self) -> Result<Vec<Step>, Failure> {
+        let order = sort::order(&self.scores);
+        if order.last().is_some_and(|last| last.key() == sort::NAN_KEY) {
+            return Err(nan_score().into());
+        }
+        let (mut steps, mut positives, mut negatives) = (Vec::new(), 0.0, 0.0);
+        for tied in order.chunk_by(|a, b| a.key() == b.key()).rev() {
+            let before = (positives, negatives);
+            for row in tied.iter().map(|pair| pair.index as usize) {
+                let weight = self.weights.as_ref().map_or(1.0, |weights| weights[row]);
+                if self.positive[row] { positives += weight } else { negatives += weight }
+            }
+            if (positives, negatives) != before {
+                steps.push(Step { threshold: tied[0].value(), positives, negatives });
+            }
+        }
+        if positives > 0.0 {
+            Ok(steps)
+        } else {
+            Err(Failure::Undefined(format!("{} has no rows", self.name)))
+        }
+    }
+
+    pub fn roc_area(&self) -> Result<f64, Failure> {
+        let (wins, pairs) = match self.weights {
+            None => count_wins(&self.positive, &self.scores)?,
+            Some(_) => {
+                let (mut wins, mut last) = (0.0, (0.0, 0.0));
+                for step in self.steps()? {
+                    wins += (step.negatives - last.1) * (step.positives + last.0) / 2.0;
+                    last = (step.positives, step.negatives);
+                }
+                (wins, last.0 * last.1)
+            }
+        };
+        ratio(wins, pairs, &format!("{} has all of the rows or none", self.name))
+    }
+
+    pub fn average_precision(&self) -> Result<f64, Failure> {
+        let (mut sum, mut found) = (0.0, 0.0);
+        for step in self.steps()? {
+            sum += (step.positives - found) * step.positives / (step.positives + step.negatives);
+            found = step.positives;
+        }
+        Ok(sum / found)
+    }
+}
+
+fn nan_score() -> Error {
+    Error::data("a score is NaN, so the rows have no order")
+}
+
+/// How many pairs of a positive and a negative row the positive one wins, a tie counting a half, and how
+/// many such pairs there are. Sorting bare keys for each side moves far less than sorting rows.
+fn count_wins(positive: &[bool], scores: &[f64]) -> Result<(f64, f64)> {
+    const PIECE: usize = 1 << 16;
+    let side = |wanted: bool| {
+        let count = positive.iter().filter(|&&flag| flag == wanted).count();
+        // The spare place takes the writes that a branch would have skipped.
+        let (mut keys, mut next) = (memory::zeroed::<u64>(count + 1), 0);
+        for (&flag, &score) in positive.iter().zip(scores) {
+            keys[next] = sort::key(score);
+            next += usize::from(flag == wanted);
+        }
+        keys.pop();
+        sort::keys(&mut keys);
+        keys
+    };
+    let (positives, negatives) = if scores.len() < PIECE {
+        (side(true), side(false))
+    } else {
+        rayon::join(|| side(true), || side(false))
+    };
+    if [positives.last(), negatives.last()].contains(&Some(&sort::NAN_KEY)) {
+        return Err(nan_score());
+    }
+    let half_wins = |piece: &[u64]| {
+        u128::from(count_below(&negatives, piece, 0)) + u128::from(count_below(&negatives, piece, 1))
+    };
+    let half_wins: u128 = positives.par_chunks(PIECE).map(half_wins).sum();
+    Ok((half_wins as f64 / 2.0, positives.len() as f64 * negatives.len() as f64))
+}
+
+/// The sum, over ascending `keys`, of how many of `sorted` are below the key plus `raise`.
+fn count_below(sorted: &[u64], keys: &[u64], raise: u64) -> u64 {
+    let (mut below, mut next, mut sum) = (sorted.partition_point(|&other| other < keys[0] + raise), 0, 0);
+    while next < keys.len() && below < sorted.len() {
+        // The comparison is a coin toss, so the merge does not branch on it.
+        let passed = usize::from(sorted[below] < keys[next] + raise);
+        sum += (below * (1 - passed)) as u64;
+        below += passed;
+        next += 1 - passed;
+    }
+    sum + ((keys.len() - next) * below) as u64
+}
+
+/// The area under the ROC curve of `scores`, given which rows are positive.
+///
+/// ```
+/// let area = woodhen_eval::metrics::roc_auc(&[false, false, true, true], &[0.1, 0.4, 0.35, 0.8])?;
+/// assert_eq!(area, 0.75);
+/// # Ok::<(), woodhen_core::Error>(())
+/// ```
+pub fn roc_auc(positive: &[bool], scores: &[f64]) -> Result<f64> {
+    if positive.len() != scores.len() {
+        return Err(Error::data(format!(
+            "got {} scores for {} rows; give one for each",
+            scores.len(),
+            positive.len()
+        )));
+    }
+    let (wins, pairs) = count_wins(positive, scores)?;
+    ratio(wins, pairs, "all of the rows are positive, or none")
+        .map_err(|failure| failure.into_error("ROC AUC"))
+}
+
+fn over_contests(
+    over: &Over,
+    evidence: &ClassEvidence,
+    area: fn(&Contest) -> Result<f64, Failure>,
+) -> Result<f64, Failure> {
+    over.apply(
+        evidence,
+        occurs,
+        |class, _| area(&Contest::against_rest(evidence, class)?),
+        |_| area(&Contest::pooled(evidence)?),
+    )
+}
+
+/// The area under the ROC curve: the chance that a row of a class outscores a row outside it.
+///
+/// Averages are of each class that occurs against the rest.
+#[derive(Clone, Debug)]
+pub struct RocAuc {
+    over: Over,
+}
+over_classes!(RocAuc);
+impl_metric!(
+    RocAuc,
+    Classify,
+    |this, evidence| this.over.name("ROC AUC"),
+    higher = true,
+    Ranking,
+    Scale::UNIT,
+    over_contests(&this.over, evidence, Contest::roc_area)
+);
+
+impl RocAuc {
+    /// The mean over every pair of classes that occur (Hand and Till, 2001), which their sizes do not sway.
+    pub fn one_vs_one() -> OneVsOneRocAuc {
+        OneVsOneRocAuc
+    }
+}
+
+/// The multiclass area of [`RocAuc::one_vs_one`].
+#[derive(Clone, Copy, Debug)]
+pub struct OneVsOneRocAuc;
+impl_metric!(
+    OneVsOneRocAuc,
+    Classify,
+    |_this, evidence| "one-vs-one ROC AUC",
+    higher = true,
+    Ranking,
+    Scale::UNIT,
+    {
+        let counts = evidence.class_counts();
+        let classes = || (0..counts.len()).filter(|&class| occurs(&counts[class]));
+        let pairs = classes().flat_map(|a| classes().filter(move |&b| b != a).map(move |b| (a, b)));
+        let areas =
+            pairs.map(|(class, rival)| Contest::among(evidence, class, |other| other == rival)?.roc_area());
+        let areas = areas.collect::<Result<Vec<f64>, _>>()?;
+        ratio(areas.iter().sum(), areas.len() as f64, "fewer than two classes occur")
+    }
+);
+
+/// The area under the precision-recall curve, as a sum of steps with no interpolation.
+///
+/// Averages are of each class that occurs against the rest.
+#[derive(Clone, Debug)]
+pub struct AveragePrecision {
+    over: Over,
+}
+over_classes!(AveragePrecision);
+impl_metric!(
+    AveragePrecision,
+    Classify,
+    |this, evidence| this.over.name("average precision"),
+    higher = true,
+    Ranking,
+    Scale::UNIT,
+    over_contests(&this.over, evidence, Contest::average_precision)
+);

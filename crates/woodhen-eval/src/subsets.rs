@@ -1,0 +1,62 @@
+//! Smaller training sets that keep the classes in proportion.
+
+use rand::seq::SliceRandom;
+use woodhen_core::{Error, ErrorKind, Folds, Result, Split, random};
+
+use crate::Scored;
+
+/// Each split's training rows, in an order of which every start is a stratified random sample.
+pub(crate) struct Subsets<'a> {
+    folds: &'a Folds,
+    orders: Vec<Vec<usize>>,
+}
+
+impl<'a> Subsets<'a> {
+    pub fn new<R: Scored>(folds: &'a Folds, seed: u64) -> Result<Self> {
+        const MOST_LISTED_ROWS: usize = 1 << 27;
+        let (truth, n_rows) = (R::truth(folds.data())?, folds.data().n_rows());
+        if folds.len().saturating_mul(n_rows) > MOST_LISTED_ROWS {
+            let size = format!(
+                "{} splits of {n_rows} rows are over the limit of {MOST_LISTED_ROWS} in all",
+                folds.len()
+            );
+            return Err(Error::new(ErrorKind::Limit, format!("{size}; use fewer splits")));
+        }
+        let order = |(split, index): (&Split, u64)| {
+            let mut rows = split.train(n_rows);
+            rows.shuffle(&mut random::stream(seed, index));
+            R::strata(&truth).map_or_else(|| rows.clone(), |classes| interleaved(&rows, classes))
+        };
+        Ok(Self { folds, orders: folds.splits().iter().zip(0..).map(order).collect() })
+    }
+
+    /// The training rows of the split that has fewest.
+    pub fn fewest_rows(&self) -> usize {
+        self.orders.iter().map(Vec::len).min().unwrap_or(0)
+    }
+
+    /// The same test rows, with at most `size` training rows for each.
+    pub fn folds(&self, size: usize) -> Result<Folds> {
+        let shrink = |(split, order): (&Split, &Vec<usize>)| {
+            let mut train = order[..size.min(order.len())].to_vec();
+            train.sort_unstable();
+            Split::new(train, split.test().iter().copied())
+        };
+        Folds::new(self.folds.data(), self.folds.splits().iter().zip(&self.orders).map(shrink))
+    }
+}
+
+/// One row of each class first, and then each class spread evenly.
+fn interleaved(rows: &[usize], classes: &[u32]) -> Vec<usize> {
+    let mut sizes = vec![0_usize; classes.iter().max().map_or(0, |&last| last as usize + 1)];
+    rows.iter().for_each(|&row| sizes[classes[row] as usize] += 1);
+    let mut seen = vec![0_usize; sizes.len()];
+    let place = |&row: &usize| {
+        let class = classes[row] as usize;
+        seen[class] += 1;
+        (if seen[class] == 1 { 0.0 } else { (seen[class] as f64 - 0.5) / sizes[class] as f64 }, row)
+    };
+    let mut placed: Vec<(f64, usize)> = rows.iter().map(place).collect();
+    placed.sort_by(|a, b| a.0.total_cmp(&b.0));
+    placed.into_iter().map(|(_, row)| row).collect()
+}

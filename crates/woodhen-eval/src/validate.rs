@@ -1,0 +1,154 @@
+//! Cross-validation, and evaluation on a test set.
+
+use std::sync::{Arc, OnceLock};
+
+use rayon::prelude::*;
+use woodhen_core::{
+    Dataset, Error, Folds, Note, Result, Splitter,
+    role::{Learner, Predictor},
+    trial::Trial,
+};
+
+use crate::{
+    Report, Score, Scored,
+    metrics::{Metric, Needs},
+    score::Pooled,
+};
+
+/// A result, and what the user should know about it.
+type Noted<T> = (T, Vec<Note>);
+
+/// Estimates how well `learner` does on new rows: fits it on each split's training rows, in parallel, and
+/// tests it on the others.
+///
+/// Every step of a pipeline is refitted inside each fold. Rows with no target are left out and counted.
+pub fn cross_validate<R: Scored, L: Learner<R>>(
+    learner: &L,
+    data: &Dataset,
+    splitter: impl Splitter,
+) -> Result<Report<R>> {
+    let (folds, notes) = labelled_folds::<R>(data, &splitter)?;
+    cross_validate_on(learner, &folds, notes)
+}
+
+pub(crate) fn cross_validate_on<R: Scored, L: Learner<R>>(
+    learner: &L,
+    folds: &Folds,
+    notes: Vec<Note>,
+) -> Result<Report<R>> {
+    let tested = test_one(learner, folds, Needs::Ranking)?;
+    Ok(Report::of_folds(folds, tested.rows, Note::merged(notes.into_iter().chain(tested.notes))))
+}
+
+/// Tests a fitted model on rows that it has not seen.
+///
+/// If `data` has no target, the column that is named as the model's target was is used. Rows with no
+/// target are left out and counted.
+pub fn evaluate<R: Scored, M: Predictor<R>>(model: &M, data: &Dataset) -> Result<Report<R>> {
+    let (data, mut notes) = labelled(&model.inputs().with_target_of(data)?)?;
+    let (truth, rows) = (R::truth(&data)?, Vec::from_iter(0..data.n_rows()));
+    let trial = Trial::new(model, &data, model.prediction(&data)?)?;
+    let (evidence, unseen) = R::pair(&truth, &rows, trial.prediction, Needs::Ranking)?;
+    // The model's own count is of its training rows, and would read as if it were of these.
+    notes.extend(
+        trial.notes.into_iter().filter(|note| !matches!(note, Note::MissingTargets { .. })).chain(unseen),
+    );
+    Ok(Report::of_test_set(&data, Pooled::new(vec![evidence])?, Note::merged(notes)))
+}
+
+/// Scores every candidate on the same folds, sharing what work they can. Every row must have a target.
+///
+/// One candidate's failure is its own result. Only cancellation and an unfit target fail the whole call.
+pub fn score_candidates<R: Scored, L: Learner<R>>(
+    candidates: &[&L],
+    folds: &Folds,
+    metric: &dyn Metric<R>,
+) -> Result<Vec<Result<Noted<Score>>>> {
+    let score = |tested: Tested<R>| Ok((Score::new(metric, &tested.rows)?, tested.notes));
+    Ok(test_all(candidates, folds, metric.needs())?
+        .into_par_iter()
+        .map(|tested| tested.and_then(score))
+        .collect())
+}
+
+/// How a search or a wrapper judges its candidates: on which folds, and by which metric.
+#[derive(Clone, Debug)]
+pub struct Validation<R: Scored> {
+    /// Divides the training rows.
+    pub splitter: Arc<dyn Splitter>,
+    /// Scores the predictions.
+    pub metric: Arc<dyn Metric<R>>,
+}
+
+/// Accuracy on five stratified folds, or RMSE on five plain ones.
+impl<R: Scored> Default for Validation<R> {
+    fn default() -> Self {
+        Self { splitter: R::default_splitter(), metric: R::default_metric() }
+    }
+}
+
+impl<R: Scored> Validation<R> {
+    /// The folds of the rows that have a target and a weight, and a note of how many had no target.
+    pub fn folds(&self, data: &Dataset) -> Result<Noted<Folds>> {
+        labelled_folds::<R>(data, &self.splitter)
+    }
+}
+
+pub(crate) fn labelled(data: &Dataset) -> Result<Noted<Dataset>> {
+    data.monitor().check()?;
+    let (labelled, rows) = data.labelled_rows()?;
+    if labelled.n_rows() == 0 {
+        return Err(Error::data(
+            "no row has both a target and a weight above 0, so there is nothing to test on",
+        ));
+    }
+    Ok((labelled, Vec::from_iter((rows > 0).then_some(Note::MissingTargets { rows }))))
+}
+
+pub(crate) fn labelled_folds<R: Scored>(data: &Dataset, splitter: &dyn Splitter) -> Result<Noted<Folds>> {
+    let (data, notes) = labelled(data)?;
+    // A target of the wrong kind is the more useful complaint, so it comes before the splitter's.
+    R::truth(&data)?;
+    Ok((splitter.split(&data)?, notes))
+}
+
+/// One candidate's predictions for the test rows of every fold.
+pub(crate) struct Tested<R: Scored> {
+    pub rows: Pooled<R::Evidence>,
+    pub notes: Vec<Note>,
+}
+
+pub(crate) fn test_one<R: Scored, L: Learner<R>>(
+    learner: &L,
+    folds: &Folds,
+    needs: Needs,
+) -> Result<Tested<R>> {
+    test_all(&[learner], folds, needs)?.remove(0)
+}
+
+fn test_all<R: Scored, L: Learner<R>>(
+    candidates: &[&L],
+    folds: &Folds,
+    needs: Needs,
+) -> Result<Vec<Result<Tested<R>>>> {
+    let (truth, monitor) = (R::truth(folds.data())?, folds.data().monitor());
+    let task = monitor.task("cross-validation", candidates.len() * folds.len());
+    let slots: Vec<Vec<OnceLock<_>>> =
+        candidates.iter().map(|_| (0..folds.len()).map(|_| OnceLock::new()).collect()).collect();
+    L::learn_folds(candidates, folds, &|split, candidate, trial| {
+        let paired = trial.and_then(|Trial { prediction, mut notes }| {
+            let (evidence, unseen) = R::pair(&truth, folds.splits()[split].test(), prediction, needs)?;
+            notes.extend(unseen);
+            task.advance(1).map(|()| (evidence, notes))
+        });
+        slots[candidate][split].get_or_init(|| paired);
+    });
+    monitor.check()?;
+    let pool = |slots: Vec<OnceLock<Result<Noted<R::Evidence>>>>| {
+        let unreported = || Err(Error::data("the estimator's `try_folds` left a fold out"));
+        let folds = slots.into_iter().map(|slot| slot.into_inner().unwrap_or_else(unreported));
+        let (evidence, notes): (Vec<_>, Vec<Vec<Note>>) = folds.collect::<Result<_>>()?;
+        Ok(Tested { rows: Pooled::new(evidence)?, notes: Note::merged(notes.into_iter().flatten()) })
+    };
+    Ok(slots.into_iter().map(pool).collect())
+}

@@ -1,0 +1,210 @@
+//! Prediction sets and intervals that hold the truth as often as promised.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use woodhen_core::{
+    AnyModel, Classifier, ClassifierModel, Dataset, Error, HoldOut, Loadable, Model, Note, Registry,
+    Regressor, RegressorModel, Result, Saved, Schema,
+    display::{counted, number, write_notes},
+    role::{Classify, Learner, Predictor, Regress},
+    settings,
+};
+
+use super::{delegate_predictions, rewrap};
+use crate::{Evidence, Interval, Scored, metrics::Needs, validate::labelled_folds};
+
+const TAG: &str = "woodhen.conformal";
+
+/// Wraps a classifier or regressor so that it also gives sets of classes or intervals that hold the truth
+/// for at least a chosen share of new rows.
+///
+/// This is split conformal prediction (Papadopoulos and others, 2002; Sadinle and others, 2019): the model
+/// is fitted on some rows, and its errors on the others set the size. The promise holds for any model, on
+/// average over rows that come from the same source as the training rows; it is not made for each class or
+/// each row. It costs one fit.
+#[derive(Clone, Debug)]
+pub struct Conformal<L> {
+    learner: L,
+    coverage: f64,
+    calibration_share: f64,
+    seed: u64,
+}
+
+impl<L> Conformal<L> {
+    /// Covers the truth for at least the share `coverage` of new rows, such as 0.9.
+    pub fn new(learner: L, coverage: f64) -> Self {
+        Self { learner, coverage, calibration_share: 0.25, seed: 0 }
+    }
+
+    /// Sets the share of the rows that is kept from the model to measure its errors. The default is 0.25.
+    pub fn calibration_share(self, calibration_share: f64) -> Self {
+        Self { calibration_share, ..self }
+    }
+
+    /// Seeds the choice of those rows. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// `strangeness` says how badly the model did on each held-out row.
+    fn fit_with<R: Scored>(
+        &self,
+        data: &Dataset,
+        strangeness: fn(&R::Evidence) -> Result<Vec<f64>>,
+    ) -> Result<ConformalModel<L::Fitted>>
+    where
+        L: Learner<R>,
+    {
+        settings::proper_share("the coverage", self.coverage)?;
+        settings::proper_share("Conformal::calibration_share", self.calibration_share)?;
+        let (folds, mut notes) =
+            labelled_folds::<R>(data, &HoldOut::new(self.calibration_share).seed(self.seed))?;
+        let (train, test) = folds.tables(0)?;
+        let model = self.learner.learn(&train)?;
+        let (truth, rows) = (R::truth(folds.data())?, folds.splits()[0].test());
+        let (evidence, unseen) = R::pair(&truth, rows, model.prediction(&test)?, Needs::Probabilities)?;
+        notes.extend(unseen);
+        let mut scores: Vec<(f64, f64)> =
+            strangeness(&evidence)?.into_iter().zip((0..).map(|row| evidence.weight(row))).collect();
+        scores.sort_by(|a, b| a.0.total_cmp(&b.0));
+        // The new row counts as one more, of the mean weight, that may be the strangest of all.
+        let total = evidence.total_weight();
+        let mut needed = self.coverage * (total + total / rows.len() as f64) * (1.0 - f64::EPSILON);
+        let reached = scores.iter().find(|(_, weight)| {
+            needed -= weight;
+            needed <= 0.0
+        });
+        let Some(&(limit, _)) = reached else {
+            let (least, held) =
+                ((self.coverage / (1.0 - self.coverage)).round().max(rows.len() as f64 + 1.0), rows.len());
+            let problem = format!(
+                "coverage {} needs at least {least} held-out rows, but there are {held}",
+                self.coverage
+            );
+            return Err(Error::data(format!("{problem}; lower it, or raise `calibration_share`")));
+        };
+        Ok(ConformalModel {
+            state: State { coverage: self.coverage, limit, rows: rows.len(), notes },
+            inner: model,
+        })
+    }
+}
+
+impl<L: Classifier> Classifier for Conformal<L> {
+    type Model = ConformalModel<L::Model>;
+
+    fn fit(&self, data: &Dataset) -> Result<Self::Model> {
+        self.fit_with::<Classify>(data, |evidence| {
+            Ok(evidence
+                .probabilities()?
+                .zip(evidence.truth())
+                .map(|(shares, &class)| -shares[class as usize])
+                .collect())
+        })
+    }
+}
+
+impl<L: Regressor> Regressor for Conformal<L> {
+    type Model = ConformalModel<L::Model>;
+
+    fn fit(&self, data: &Dataset) -> Result<Self::Model> {
+        self.fit_with::<Regress>(data, |evidence| {
+            Ok((0..evidence.n_rows()).map(|row| evidence.residual(row).abs()).collect())
+        })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct State {
+    coverage: f64,
+    /// The most strangeness that is covered: the size of an error, or minus a probability.
+    limit: f64,
+    rows: usize,
+    notes: Vec<Note>,
+}
+
+/// A fitted [`Conformal`]. Its plain predictions are the wrapped model's.
+///
+/// After loading, find it as `ConformalModel<BoxedClassifierModel>` or `ConformalModel<BoxedRegressorModel>`.
+#[derive(Clone, Debug)]
+pub struct ConformalModel<M> {
+    state: State,
+    inner: M,
+}
+
+impl<M> ConformalModel<M> {
+    /// The wrapped model.
+    pub fn inner(&self) -> &M {
+        &self.inner
+    }
+
+    /// For each row, the classes that cannot be ruled out, in class order. The predicted one is always there.
+    pub fn predict_sets(&self, data: &Dataset) -> Result<Vec<Vec<&str>>>
+    where
+        M: ClassifierModel,
+    {
+        let (answer, classes) = (self.inner.classify(data)?, self.inner.classes());
+        let set = |(shares, &predicted): (&[f64], &u32)| {
+            let kept = (0..classes.len())
+                .filter(|&class| -shares[class] <= self.state.limit || class == predicted as usize);
+            kept.map(|class| classes[class].as_str()).collect()
+        };
+        Ok(answer.probabilities().iter_rows().zip(answer.labels().indices()).map(set).collect())
+    }
+
+    /// For each row, an interval about its prediction. All have the same width.
+    pub fn predict_intervals(&self, data: &Dataset) -> Result<Vec<Interval>>
+    where
+        M: RegressorModel,
+    {
+        let about =
+            |centre: f64| Interval { low: centre - self.state.limit, high: centre + self.state.limit };
+        Ok(self.inner.predict(data)?.into_iter().map(about).collect())
+    }
+}
+
+delegate_predictions!(ConformalModel);
+
+impl<M: Model> Model for ConformalModel<M> {
+    fn inputs(&self) -> &Schema {
+        self.inner.inputs()
+    }
+
+    fn parts(&self) -> Vec<&dyn Model> {
+        vec![&self.inner]
+    }
+
+    fn own_notes(&self) -> Vec<Note> {
+        self.state.notes.clone()
+    }
+
+    fn saved(&self) -> Result<Saved> {
+        Saved::new(TAG, &self.state)?.with_parts(self.parts())
+    }
+}
+
+/// Loads a conformal model of either role.
+impl Loadable for ConformalModel<AnyModel> {
+    const TAG: &'static str = TAG;
+
+    fn load(saved: &Saved, registry: &Registry) -> Result<AnyModel> {
+        let state: State = saved.state()?;
+        rewrap!(registry.restore_only_part(saved)?, inner => ConformalModel { state, inner })
+    }
+}
+
+impl<M: Model> fmt::Display for ConformalModel<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let State { coverage, limit, rows, notes } = &self.state;
+        let rule = if limit.is_sign_negative() {
+            "classes of probability at least"
+        } else {
+            "the prediction plus or minus"
+        };
+        let rows = counted(*rows, "held-out row");
+        write!(f, "Conformal at coverage {coverage}, from {rows}: {rule} {}", number(limit.abs()))?;
+        write_notes(f, notes)?;
+        write!(f, "\n\n{}", self.inner)
+    }
+}

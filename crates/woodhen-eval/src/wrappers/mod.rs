@@ -1,0 +1,121 @@
+//! Estimators that wrap another and learn something more from its held-out predictions.
+
+mod calibration;
+mod conformal;
+mod isotonic;
+mod platt;
+mod threshold;
+
+pub use calibration::{Calibrated, CalibratedModel};
+pub use conformal::{Conformal, ConformalModel};
+pub use threshold::{TunedThreshold, TunedThresholdModel};
+use woodhen_core::{
+    Classification, Classifier, ClassifierModel, Dataset, Note, Probabilities, Result, RowClassifier,
+    Splitter, role::Classify,
+};
+
+use crate::{
+    ClassEvidence,
+    metrics::Needs,
+    validate::{labelled_folds, test_one},
+};
+
+/// Makes a wrapper predict as its `inner` model does, in either role.
+macro_rules! delegate_predictions {
+    ($wrapper:ident) => {
+        impl<M: woodhen_core::ClassifierModel> woodhen_core::ClassifierModel for $wrapper<M> {
+            fn classes(&self) -> &[String] {
+                self.inner.classes()
+            }
+
+            fn classify(&self, data: &woodhen_core::Dataset) -> Result<woodhen_core::Classification> {
+                self.inner.classify(data)
+            }
+
+            fn predict(&self, data: &woodhen_core::Dataset) -> Result<woodhen_core::Labels> {
+                self.inner.predict(data)
+            }
+
+            fn row_classifier(&self) -> woodhen_core::RowClassifier<'_> {
+                self.inner.row_classifier()
+            }
+        }
+
+        impl<M: woodhen_core::RegressorModel> woodhen_core::RegressorModel for $wrapper<M> {
+            fn predict(&self, data: &woodhen_core::Dataset) -> Result<Vec<f64>> {
+                self.inner.predict(data)
+            }
+
+            fn row_regressor(&self) -> woodhen_core::RowRegressor<'_> {
+                self.inner.row_regressor()
+            }
+        }
+    };
+}
+pub(crate) use delegate_predictions;
+
+/// Wraps a loaded classifier or regressor, keeping its role.
+macro_rules! rewrap {
+    ($loaded:expr, $inner:ident => $wrapped:expr) => {
+        match $loaded {
+            AnyModel::Classifier($inner) => Ok(AnyModel::classifier($wrapped)),
+            AnyModel::Regressor($inner) => Ok(AnyModel::regressor($wrapped)),
+            _ => Err(woodhen_core::Error::damaged("a wrapper holds neither a classifier nor a regressor")),
+        }
+    };
+}
+pub(crate) use rewrap;
+
+/// A classifier fitted on all the rows, and what it says of each row when fitted without it.
+struct HeldOut<M> {
+    model: M,
+    evidence: ClassEvidence,
+    notes: Vec<Note>,
+}
+
+fn held_out<C: Classifier>(
+    classifier: &C,
+    data: &Dataset,
+    splitter: &dyn Splitter,
+) -> Result<HeldOut<C::Model>> {
+    let (folds, notes) = labelled_folds::<Classify>(data, splitter)?;
+    let evidence = test_one(classifier, &folds, Needs::Probabilities)?.rows.evidence;
+    let model = classifier.fit(folds.data())?;
+    if model.classes() != &**evidence.classes() {
+        return Err(woodhen_core::Error::data(
+            "the wrapped classifier must give the target's classes, in their order",
+        ));
+    }
+    Ok(HeldOut { model, evidence, notes })
+}
+
+/// The inner model's probabilities, each row changed by `adjust`, and its ranking scores.
+fn classify_adjusted(
+    inner: &impl ClassifierModel,
+    data: &Dataset,
+    adjust: impl Fn(&mut [f64]),
+) -> Result<Classification> {
+    let answer = inner.classify(data)?;
+    let mut shares: Vec<f64> = answer.probabilities().iter().copied().collect();
+    shares.chunks_exact_mut(inner.classes().len()).for_each(adjust);
+    let probabilities = Probabilities::from_rows(answer.probabilities().levels().clone(), shares)?;
+    Classification::new(probabilities).with_scores(answer.scores().iter().copied().collect())
+}
+
+fn row_adjusted<'a>(
+    inner: &'a impl ClassifierModel,
+    mut adjust: impl FnMut(&mut [f64]) + Send + 'a,
+) -> RowClassifier<'a> {
+    let mut routine = inner.row_classifier();
+    Box::new(move |row, shares| {
+        routine(row, shares)?;
+        adjust(shares);
+        Ok(Probabilities::top(shares))
+    })
+}
+
+/// Scales shares to add up to 1, or makes them equal if all are 0.
+fn normalize(shares: &mut [f64]) {
+    let (total, count) = (shares.iter().sum::<f64>(), shares.len() as f64);
+    shares.iter_mut().for_each(|share| *share = if total > 0.0 { *share / total } else { 1.0 / count });
+}
