@@ -5,11 +5,13 @@
 //! that does not fit is a bug and panics. The crates above it check users' input first.
 #![allow(unsafe_code)]
 
+pub mod distance;
 pub mod elementwise;
 pub mod linalg;
 pub mod matrix;
 pub mod memory;
 pub mod moments;
+pub mod neighbors;
 pub mod packed;
 pub mod reduce;
 pub mod scoring;

@@ -138,6 +138,16 @@ impl Dense {
         with_floats!(self.values(), values => values[row * self.n_columns() + column].to_f64())
     }
 
+    /// The cells of one row.
+    #[inline]
+    pub fn row(&self, row: usize) -> Floats<'_> {
+        let span = row * self.n_columns()..(row + 1) * self.n_columns();
+        match self.values() {
+            Floats::F32(values) => Floats::F32(&values[span]),
+            Floats::F64(values) => Floats::F64(&values[span]),
+        }
+    }
+
     /// Writes one row into `out`, which has a place for every column.
     #[inline]
     pub fn read_row(&self, row: usize, out: &mut [f64]) {

@@ -1,6 +1,9 @@
 //! The kernels against plain algorithms.
 
+mod allocations;
+mod distance;
 mod elementwise;
 mod linalg;
 mod moments;
+mod neighbors;
 mod sort;

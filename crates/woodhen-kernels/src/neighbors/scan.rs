@@ -1,0 +1,59 @@
+//! Compares dense queries with every site, a tile of exact keys at a time.
+
+use super::batch::{Outcome, Round};
+use crate::{distance::Block, watch::Cancelled};
+
+/// The sites in a tile.
+const SITES: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Tiles {
+    queries: Block,
+    sites: Block,
+    keys: Vec<f64>,
+    outcomes: Vec<Outcome>,
+}
+
+impl Tiles {
+    pub fn search(&mut self, round: &mut Round<'_>) -> Result<(), Cancelled> {
+        let (sites, n_queries) = (round.sites, round.collectors.len());
+        self.outcomes.clear();
+        self.outcomes.resize(n_queries, Outcome::Complete);
+        self.queries.load_values(round.queries, sites.matrix.n_columns(), 0..n_queries);
+        for start in (0..sites.len()).step_by(SITES) {
+            let span = start..sites.len().min(start + SITES);
+            if start % (16 * SITES) == 0 {
+                round.watch.advance(0)?;
+                if !self.outcomes.contains(&Outcome::Complete) {
+                    break;
+                }
+            }
+            // Laying the sites out would cost more than it saves.
+            if n_queries == 1 {
+                span.for_each(|site| sites.settle(site, round.queries, &mut round.collectors[0]));
+                continue;
+            }
+            self.sites.load(&sites.matrix, span.clone().map(|site| sites.row(site)));
+            self.keys.resize(n_queries * span.len(), 0.0);
+            sites.metric.keys(&self.queries, &self.sites, &mut self.keys);
+            let queries =
+                round.collectors.iter_mut().zip(&mut self.outcomes).zip(self.keys.chunks(span.len()));
+            crate::dispatch!(_ => for ((collector, outcome), keys) in queries {
+                let bound = collector.bound();
+                if *outcome == Outcome::Complete && keys.iter().fold(false, |any, &key| any | (key <= bound)) {
+                    for (site, &key) in span.clone().zip(keys) {
+                        sites.offer(site, key, collector);
+                    }
+                    if collector.len() > round.room {
+                        *outcome = Outcome::Crowded;
+                    }
+                }
+            });
+        }
+        Ok(())
+    }
+
+    pub fn outcome(&self, query: usize) -> Outcome {
+        self.outcomes[query]
+    }
+}

@@ -1,0 +1,247 @@
+//! Walks a kd-tree from the leaf nearest a query outwards.
+//!
+//! A node is skipped on the key of the nearest point of its box. Rounding is monotonic and the
+//! formula's order is fixed, so that key is never above the key of a row inside.
+
+use fearless_simd::{f64x8, prelude::*};
+
+use super::{KdTree, LEAF_ROWS, MAX_DEPTH, Points, Stored};
+use crate::{
+    dispatch,
+    distance::{
+        Metric,
+        formula::{Formula, LANES, Largest, Magnitudes, Number, Squares, load},
+    },
+    matrix::{Float, Floats},
+};
+
+/// Steers [`KdTree::walk`] and receives its rows. Mark the methods `#[inline(always)]`.
+pub trait Visitor {
+    /// No row with a larger key is wanted. It may only fall during a walk.
+    fn bound(&self) -> f64;
+
+    /// Receives the row at a position, once. Its key was within the bound when its leaf was
+    /// reached, and may not be any more.
+    fn visit(&mut self, position: usize, key: f64);
+
+    /// Whether a node may hold a row that is wanted.
+    #[inline(always)]
+    fn enters(&self, _node: usize) -> bool {
+        true
+    }
+
+    /// `k`, if any `k` rows make all farther ones unwanted. The walk can then pass on fewer.
+    #[inline(always)]
+    fn keeps_nearest(&self) -> Option<usize> {
+        None
+    }
+}
+
+impl KdTree {
+    /// Shows `visitor` every row that it wants, nearer leaves first, on this thread.
+    ///
+    /// # Panics
+    /// If the query has another width, or the metric is cosine, Hamming or Gower.
+    pub fn walk(&self, metric: &Metric, query: &[f64], visitor: &mut impl Visitor) {
+        assert_eq!(query.len(), self.width);
+        match metric {
+            Metric::Euclidean => self.walk_by(Squares, query, visitor),
+            Metric::Manhattan => self.walk_by(Magnitudes, query, visitor),
+            Metric::Chebyshev => self.walk_by(Largest, query, visitor),
+            Metric::Minkowski(_) => self.walk_by_minkowski(metric, query, visitor),
+            Metric::Cosine | Metric::Hamming | Metric::Gower(_) => panic!("a tree cannot serve {metric:?}"),
+        }
+    }
+
+    fn walk_by_minkowski(&self, metric: &Metric, query: &[f64], visitor: &mut dyn Visitor) {
+        self.walk_by(Largest, query, &mut Refined { tree: self, metric, query, visitor });
+    }
+
+    fn walk_by(&self, formula: impl Formula, query: &[f64], visitor: &mut impl Visitor) {
+        match &self.points {
+            Stored::F32(points) => {
+                dispatch!(simd => Walk { simd, formula, points, query }.run(self, visitor))
+            }
+            Stored::F64(points) => {
+                dispatch!(simd => Walk { simd, formula, points, query }.run(self, visitor))
+            }
+        }
+    }
+}
+
+/// No Minkowski distance is below Chebyshev's, so a walk by that finds every candidate.
+struct Refined<'a> {
+    tree: &'a KdTree,
+    metric: &'a Metric,
+    query: &'a [f64],
+    visitor: &'a mut dyn Visitor,
+}
+
+impl Visitor for Refined<'_> {
+    fn bound(&self) -> f64 {
+        // The margin covers the rounding of the powers and the root.
+        self.visitor.bound() * (1.0 + 1e-9)
+    }
+
+    fn visit(&mut self, position: usize, largest_gap: f64) {
+        if largest_gap <= self.bound() {
+            let point = &mut [0.0; KdTree::MAX_COLUMNS][..self.query.len()];
+            self.tree.read_point(position, point);
+            let key = self.metric.key(Floats::F64(self.query), Floats::F64(point));
+            if key <= self.visitor.bound() {
+                self.visitor.visit(position, key);
+            }
+        }
+    }
+
+    fn enters(&self, node: usize) -> bool {
+        self.visitor.enters(node)
+    }
+}
+
+struct Walk<'a, S, F, T> {
+    simd: S,
+    formula: F,
+    points: &'a Points<T>,
+    query: &'a [f64],
+}
+
+/// The vectors of rows whose sums are held in registers together.
+const VECTORS: usize = 4;
+
+impl<S: Simd, F: Formula, T: Float> Walk<'_, S, F, T> {
+    #[inline(always)]
+    fn run(&self, tree: &KdTree, visitor: &mut impl Visitor) {
+        // The far children passed on the way down, each with the key of its splitting plane.
+        let (mut waiting, mut planes, mut n_waiting) = ([0_u32; MAX_DEPTH], [0.0; MAX_DEPTH], 1);
+        while n_waiting > 0 {
+            n_waiting -= 1;
+            let mut at = waiting[n_waiting] as usize;
+            if planes[n_waiting] > visitor.bound() || self.key_of_box(at) > visitor.bound() {
+                continue;
+            }
+            while visitor.enters(at) {
+                let node = &tree.nodes[at];
+                if node.to_second == 0 {
+                    let mut start = node.start as usize;
+                    while start < node.end as usize {
+                        self.search_leaf(start, LEAF_ROWS.min(node.end as usize - start), visitor);
+                        start += LEAF_ROWS;
+                    }
+                    break;
+                }
+                let (value, first, second) =
+                    (self.query[node.column as usize], at + 1, at + node.to_second as usize);
+                at = std::hint::select_unpredictable(value < node.split, first, second);
+                (waiting[n_waiting], planes[n_waiting]) =
+                    ((first + second - at) as u32, self.term(value, node.split));
+                n_waiting += 1;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn term<N: Number>(&self, a: N, b: N) -> N {
+        self.formula.terms(a, b, |_| a)[0]
+    }
+
+    #[inline(always)]
+    fn merge<N: Number>(&self, a: N, b: N) -> N {
+        self.formula.merge([a; 3], [b; 3])[0]
+    }
+
+    #[inline(always)]
+    fn key_of_box(&self, node: usize) -> f64 {
+        let width = self.query.len();
+        let sides = &self.points.boxes[node * width..][..width];
+        let term = |column: usize| {
+            let (value, [least, greatest]) = (self.query[column], sides[column]);
+            self.term(value, value.larger(least.to_f64()).smaller(greatest.to_f64()))
+        };
+        let mut key = 0.0;
+        for lane in 0..width.min(LANES) {
+            let partial =
+                if lane + LANES < width { self.merge(term(lane), term(lane + LANES)) } else { term(lane) };
+            key = self.merge(key, partial);
+        }
+        key
+    }
+
+    /// One column's terms for the rows from `start`.
+    #[inline(always)]
+    fn terms(&self, column: usize, start: usize) -> [f64x8<S>; VECTORS] {
+        let cells = &self.points.columns[column * self.points.stride + start..][..VECTORS * LANES];
+        let mut terms = [f64x8::splat(self.simd, self.query[column]); VECTORS];
+        for (term, cells) in terms.iter_mut().zip(cells.as_chunks::<LANES>().0) {
+            *term = self.term(*term, load(self.simd, cells));
+        }
+        terms
+    }
+
+    #[inline(always)]
+    fn keys(&self, start: usize) -> [f64x8<S>; VECTORS] {
+        let (width, mut keys) = (self.query.len(), [f64x8::splat(self.simd, 0.0); VECTORS]);
+        for lane in 0..width.min(LANES) {
+            let mut partials = self.terms(lane, start);
+            if lane + LANES < width {
+                for (partial, term) in partials.iter_mut().zip(self.terms(lane + LANES, start)) {
+                    *partial = self.merge(*partial, term);
+                }
+            }
+            for (key, partial) in keys.iter_mut().zip(partials) {
+                *key = self.merge(*key, partial);
+            }
+        }
+        keys
+    }
+
+    #[inline(always)]
+    fn search_leaf(&self, start: usize, len: usize, visitor: &mut impl Visitor) {
+        let mut keys = [[f64::INFINITY; LANES]; LEAF_ROWS / LANES];
+        for (half, keys) in keys.as_chunks_mut::<VECTORS>().0.iter_mut().enumerate() {
+            if half * VECTORS * LANES < len {
+                for (keys, computed) in keys.iter_mut().zip(self.keys(start + half * VECTORS * LANES)) {
+                    computed.store_array(keys);
+                }
+            }
+        }
+        let mut wanted = self.at_most(&keys, visitor.bound()) & (u64::MAX >> (64 - len));
+        if let Some(k @ ..=LANES) = visitor.keeps_nearest()
+            && wanted.count_ones() as usize > k + 4
+        {
+            wanted &= self.at_most(&keys, self.above_k_keys(&keys, len, k));
+        }
+        while wanted != 0 {
+            let at = wanted.trailing_zeros() as usize;
+            visitor.visit(start + at, keys.as_flattened()[at]);
+            wanted &= wanted - 1;
+        }
+    }
+
+    #[inline(always)]
+    fn at_most(&self, keys: &[[f64; LANES]; LEAF_ROWS / LANES], bound: f64) -> u64 {
+        let mut bits = 0;
+        for (vector, keys) in keys.iter().enumerate() {
+            bits |= load(self.simd, keys).simd_le(bound).to_bitmask() << (vector * LANES);
+        }
+        bits
+    }
+
+    /// A value that at least `k` of the first `len` keys do not exceed: the `k`-th smallest of
+    /// the least in each lane.
+    #[inline(always)]
+    fn above_k_keys(&self, keys: &[[f64; LANES]; LEAF_ROWS / LANES], len: usize, k: usize) -> f64 {
+        let (zero, one) = (f64x8::splat(self.simd, 0.0), f64x8::splat(self.simd, 1.0));
+        let mut places = load(self.simd, &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
+        let mut least = f64x8::splat(self.simd, f64::INFINITY);
+        for keys in keys {
+            least = places.simd_lt(len as f64).select(least.min(load(self.simd, keys)), least);
+            places += LANES as f64;
+        }
+        let mut ranks = zero;
+        for value in least.to_array() {
+            ranks += least.simd_gt(value).select(one, zero);
+        }
+        ranks.simd_lt(k as f64).select(least, zero).reduce_max()
+    }
+}
