@@ -15,6 +15,7 @@ mod progress;
 pub mod random;
 mod serve;
 pub mod settings;
+mod space;
 mod split;
 
 pub use data::{
@@ -36,5 +37,6 @@ pub use output::{Assignments, ClassScores, Classification, Labels, Probabilities
 pub use pipeline::{OnColumns, OnColumnsModel, Pipeline, PipelineModel};
 pub use progress::{Monitor, Progress, Task};
 pub use serve::{ClassScorer, Row, RowAdapter, RowClassifier, RowRegressor, RowTransformer, ValueScorer};
+pub use space::{Distance, Space};
 pub use split::{FoldColumn, Folds, HoldOut, KFold, LeaveOneOut, Split, Splitter, TimeOrdered};
 pub use woodhen_kernels::matrix::{Dense, Matrix, Sparse, SparseBuilder};

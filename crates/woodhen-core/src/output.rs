@@ -71,6 +71,11 @@ impl Labels {
         &self.indices
     }
 
+    /// The classes, and each row's position among them.
+    pub fn into_parts(self) -> (Levels, Vec<u32>) {
+        (self.classes, self.indices)
+    }
+
     /// One row's class, if there is such a row.
     pub fn get(&self, row: usize) -> Option<&str> {
         self.indices.get(row).map(|&class| self.classes[class as usize].as_str())

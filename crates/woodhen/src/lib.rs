@@ -16,8 +16,8 @@ pub use woodhen_supervised as supervised;
 pub mod prelude {
     pub use woodhen_core::{
         Assigner, Assignments, BoxedClassifier, BoxedClusterer, BoxedRegressor, BoxedTransformer,
-        ClassWeights, Classifier, ClassifierModel, ClusterModel, Clusterer, Column, Dataset, FoldColumn,
-        HoldOut, KFold, Labels, LeaveOneOut, Model, Monitor, Pipeline, Probabilities, Regressor,
+        ClassWeights, Classifier, ClassifierModel, ClusterModel, Clusterer, Column, Dataset, Distance,
+        FoldColumn, HoldOut, KFold, Labels, LeaveOneOut, Model, Monitor, Pipeline, Probabilities, Regressor,
         RegressorModel, Splitter, TimeOrdered, Transformer, TransformerModel, Value,
     };
     pub use woodhen_eval::prelude::*;
