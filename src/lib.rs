@@ -3,3 +3,7 @@
 #[cfg(doctest)]
 #[doc = include_str!("../docs/preparing.md")]
 struct Preparing;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/neighbors.md")]
+struct Neighbors;
