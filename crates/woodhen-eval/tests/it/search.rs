@@ -9,7 +9,7 @@ fn nearest<const N: usize>(ks: [usize; N]) -> [Nearest; N] {
 
 #[test]
 fn scores_are_those_of_cross_validation_and_the_best_is_refitted() {
-    let (data, candidates) = (noisy(400, 1).0, nearest([1, 15, 399]));
+    let (data, candidates) = (noisy(120, 1).0, nearest([100, 15, 119]));
     let model = GridSearch::new(candidates.clone()).fit(&data).unwrap();
     let plain = candidates
         .each_ref()

@@ -164,3 +164,11 @@ fn progress_is_reported_and_work_can_be_cancelled() {
         ErrorKind::Cancelled
     );
 }
+
+#[test]
+fn one_neighbour_reaches_its_theoretical_accuracy() {
+    // Cover and Hart's limit is 1 - E[2p(1 - p)]. Here p rises evenly over 0.6 of the rows, so it is 0.8.
+    let accuracy =
+        |seed| cross_validate(&Nearest { k: 1 }, &noisy(200, seed).0, KFold::new(5)).unwrap().accuracy();
+    assert_close([(0..20).map(accuracy).sum::<f64>() / 20.0], &[0.8], 0.02);
+}
