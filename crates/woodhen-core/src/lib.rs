@@ -20,8 +20,8 @@ mod split;
 
 pub use data::{
     Block, Categorical, ClassWeights, Column, ColumnRef, ColumnSummary, Contents, DENSE_BUDGET_BYTES,
-    Dataset, Features, Kind, Label, LabelKey, Levels, MAX_COLUMNS, Matching, Names, Schema, Summary, Texts,
-    Training, Value, check_dense_budget,
+    Dataset, Features, Kind, Label, LabelKey, Levels, MAX_COLUMNS, Matching, Names, Notation, Schema,
+    Summary, Texts, Training, Value, check_dense_budget,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use estimator::{

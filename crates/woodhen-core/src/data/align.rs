@@ -21,7 +21,10 @@ impl Schema {
         for column in to_numbers.chain(self.non_numeric().iter().map(|entry| entry.0)) {
             let kind = self.kind(column);
             if data.kind(column)? != *kind {
-                let cells = convert(data.column(column)?, kind);
+                let cells = data
+                    .notation(column)?
+                    .check_convertible(kind)
+                    .and_then(|()| convert(data.column(column)?, kind));
                 changes
                     .push((column, Some(cells.map_err(|error| error.in_column(self.names().get(column)))?)));
             }

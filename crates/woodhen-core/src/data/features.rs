@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Block, Dataset, MAX_COLUMNS, Names, names::overlaps, part::Part, picks::Picks};
+use super::{Block, Dataset, Kind, MAX_COLUMNS, Names, Notation, names::overlaps, part::Part, picks::Picks};
 use crate::{Error, ErrorKind, Result, display::counted};
 
 /// Finished feature columns.
@@ -60,6 +60,14 @@ impl Features {
 
     pub(crate) fn push_part(&mut self, names: Names, part: Part) -> &mut Self {
         self.pieces.push((names, part));
+        self
+    }
+
+    /// Says how the numbers of the block that was added last were written.
+    pub fn written(&mut self, notation: Notation) -> &mut Self {
+        if let Some((_, part)) = self.pieces.last_mut().filter(|(_, part)| part.kind() == Kind::Numeric) {
+            part.notation = notation;
+        }
         self
     }
 

@@ -5,7 +5,7 @@ use woodhen_kernels::{
     with_floats,
 };
 
-use super::{Categorical, Column, Kind, Texts, picks::Picks};
+use super::{Categorical, Column, Kind, Notation, Texts, picks::Picks};
 
 /// Neighbouring columns that are stored alike.
 #[derive(Clone, Debug)]
@@ -83,17 +83,19 @@ pub(crate) struct Part {
     pub transposed: bool,
     pub rows: Picks,
     pub columns: Picks,
+    pub notation: Notation,
 }
 
 impl Part {
     pub fn whole(block: Block) -> Self {
         let (n_rows, n_columns) = block.shape();
-        Self { block, transposed: false, rows: Picks::all(n_rows), columns: Picks::all(n_columns) }
+        let (rows, columns) = (Picks::all(n_rows), Picks::all(n_columns));
+        Self { block, transposed: false, rows, columns, notation: Notation::Plain }
     }
 
     pub fn column_major(columns: Dense) -> Self {
         let whole = Self::whole(Block::Dense(columns));
-        Self { transposed: true, rows: whole.columns, columns: whole.rows, block: whole.block }
+        Self { transposed: true, rows: whole.columns, columns: whole.rows, ..whole }
     }
 
     pub fn with_columns(&self, columns: &Picks) -> Self {

@@ -5,7 +5,7 @@ use std::fmt;
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use super::{Column, Dataset, Kind};
+use super::{Column, Dataset, Kind, Notation, notation::day};
 use crate::display::{Table, counted, number, one_line};
 
 /// What a column's cells are like. Weights are ignored.
@@ -24,6 +24,13 @@ pub enum Contents {
         mean: f64,
         /// Their standard deviation, dividing by the count.
         deviation: f64,
+    },
+    /// Dates, as seconds since 1970.
+    Dates {
+        /// The earliest.
+        first: f64,
+        /// The latest.
+        last: f64,
     },
     /// Each category that occurs and its count: in order if ordinal, else the commonest first.
     Categories(Vec<(String, usize)>),
@@ -95,6 +102,7 @@ impl ColumnSummary {
                 let [min, max, mean, deviation] = [min, max, mean, deviation].map(|&value| number(value));
                 format!("{min} to {max}, mean {mean}, sd {deviation}")
             }
+            Contents::Dates { first, last } => format!("{} to {}", day(*first), day(*last)),
             Contents::Categories(counts) => {
                 let short = |name: &str| one_line(name).chars().take(24).collect::<String>();
                 let shown = counts.iter().take(4).map(|(name, count)| format!("{} ({count})", short(name)));
@@ -106,7 +114,9 @@ impl ColumnSummary {
             values.insert_str(0, "likely an ID; ");
         }
         let name = format!("{}{suffix}", self.name);
-        [name, self.kind.to_string(), self.missing.to_string(), self.distinct.to_string(), values]
+        let is_date = matches!(self.contents, Contents::Dates { .. });
+        let kind = if is_date { "date".to_owned() } else { self.kind.to_string() };
+        [name, kind, self.missing.to_string(), self.distinct.to_string(), values]
     }
 }
 
@@ -136,7 +146,12 @@ impl Summary {
 
     fn describe(&self, column: usize) -> ColumnSummary {
         let (part, within) = self.0.table.locate(column);
-        ColumnSummary::new(&self.0.names().get(column), &self.0.table.parts[part].column(within))
+        let part = &self.0.table.parts[part];
+        let mut summary = ColumnSummary::new(&self.0.names().get(column), &part.column(within));
+        if let (Notation::Date, &Contents::Numbers { min, max, .. }) = (part.notation, &summary.contents) {
+            (summary.contents, summary.likely_id) = (Contents::Dates { first: min, last: max }, false);
+        }
+        summary
     }
 }
 
