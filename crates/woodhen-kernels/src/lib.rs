@@ -12,6 +12,7 @@ pub mod matrix;
 pub mod memory;
 pub mod moments;
 pub mod neighbors;
+pub mod network;
 pub mod packed;
 pub mod reduce;
 pub mod scoring;

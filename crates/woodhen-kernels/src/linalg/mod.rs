@@ -16,6 +16,7 @@
 
 mod factor;
 mod multiply;
+pub(crate) mod panel;
 mod vector;
 mod view;
 

@@ -101,20 +101,11 @@ impl CoMoments {
     /// Adds the rows that `other` describes.
     pub fn merge(&mut self, other: &Self) {
         assert_eq!(self.columns.len(), other.columns.len());
-        let (ours, theirs) = (self.weight(), other.weight());
-        if theirs == 0.0 {
+        if other.weight() == 0.0 {
             return;
         }
-        // The root goes on both factors, so that the matrix stays exactly symmetric.
-        let root = (ours * (theirs / (ours + theirs))).sqrt();
-        let gaps: Vec<_> =
-            self.columns.iter().zip(&*other.columns).map(|(a, b)| a.mean_minus(b) * root).collect();
-        let rows = self.scatter.chunks_exact_mut(gaps.len()).zip(other.scatter.chunks_exact(gaps.len()));
-        for ((ours, theirs), gap) in rows.zip(&gaps) {
-            for ((ours, theirs), other_gap) in ours.iter_mut().zip(theirs).zip(&gaps) {
-                *ours += theirs + gap * other_gap;
-            }
-        }
+        linalg::axpy(&mut self.scatter, 1.0, &other.scatter);
+        self.columns.add_gap_scatter(&other.columns, &mut self.scatter);
         self.columns.merge(&other.columns);
     }
 
@@ -136,6 +127,22 @@ impl CoMoments {
     /// The scatter matrix, without a copy.
     pub fn into_scatter(self) -> Vec<f64> {
         self.scatter
+    }
+}
+
+impl Moments {
+    /// Adds to a scatter matrix what the gap between these means and the other's brings when the two
+    /// sets of rows are merged.
+    pub fn add_gap_scatter(&self, other: &Self, scatter: &mut [f64]) {
+        let [ours, theirs] =
+            [self, other].map(|columns| columns.iter().map(Moment::weight).fold(0.0, f64::max));
+        if ours == 0.0 || theirs == 0.0 {
+            return;
+        }
+        // The root goes on both factors, so that the matrix stays exactly symmetric.
+        let root = (ours * (theirs / (ours + theirs))).sqrt();
+        let gaps: Vec<_> = self.iter().zip(&**other).map(|(a, b)| a.mean_minus(b) * root).collect();
+        scatter.chunks_exact_mut(gaps.len()).zip(&gaps).for_each(|(row, &gap)| linalg::axpy(row, gap, &gaps));
     }
 }
 

@@ -1,9 +1,13 @@
-//! Scoring rows against a fitted model's parameters, a tile of rows at a time.
+//! Scoring rows against a model's parameters, a tile of rows at a time.
 
+mod affine;
 mod cells;
 mod gaussian;
+mod loss;
 mod odds;
 
+pub use affine::Affine;
 pub use cells::{add_non_zero, visit_non_zero};
 pub use gaussian::Gaussians;
+pub use loss::{Loss, Targets};
 pub use odds::probabilities_and_log_odds;

@@ -1,0 +1,147 @@
+//! Linear functions of a row.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::cells::visit_with;
+use crate::{
+    linalg::{View, product},
+    matrix::{Dense, Float, Matrix},
+    packed, simd, with_floats,
+};
+
+/// The function `(row - centre) * weights + offsets`, with one or more outputs.
+///
+/// Only columns that lie far from zero need a centre, so a sparse row costs little more than its cells.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
+pub struct Affine {
+    #[serde(with = "packed")]
+    pub(crate) centre: Vec<f64>,
+    #[serde(with = "packed")]
+    pub(crate) weights: Vec<f64>,
+    pub(crate) offsets: Vec<f64>,
+    /// The columns whose centre is not zero.
+    #[serde(skip)]
+    shifted: Vec<usize>,
+}
+
+#[derive(Deserialize)]
+struct Unchecked {
+    #[serde(with = "packed")]
+    centre: Vec<f64>,
+    #[serde(with = "packed")]
+    weights: Vec<f64>,
+    offsets: Vec<f64>,
+}
+
+impl TryFrom<Unchecked> for Affine {
+    type Error = &'static str;
+
+    fn try_from(Unchecked { centre, weights, offsets }: Unchecked) -> Result<Self, Self::Error> {
+        let fits = !offsets.is_empty() && centre.len().checked_mul(offsets.len()) == Some(weights.len());
+        fits.then(|| Self::new(centre, weights, offsets)).ok_or("weights that do not fit their columns")
+    }
+}
+
+impl Affine {
+    /// Takes a row of weights for each column, with an entry for each output.
+    pub fn new(centre: Vec<f64>, weights: Vec<f64>, offsets: Vec<f64>) -> Self {
+        assert!(!offsets.is_empty() && weights.len() == centre.len() * offsets.len());
+        let shifted = (0..centre.len()).filter(|&column| centre[column] != 0.0).collect();
+        Self { centre, weights, offsets, shifted }
+    }
+
+    /// The numbers of columns and of outputs.
+    pub fn shape(&self) -> (usize, usize) {
+        (self.centre.len(), self.offsets.len())
+    }
+
+    /// A row of weights for each column.
+    pub fn weights(&self) -> &[f64] {
+        &self.weights
+    }
+
+    /// The outputs for a row of zeros.
+    pub fn intercepts(&self) -> Vec<f64> {
+        let mut intercepts = vec![0.0; self.offsets.len()];
+        self.write_cells(std::iter::empty(), &mut intercepts);
+        intercepts
+    }
+
+    /// Writes the outputs of some rows.
+    pub fn write_rows(&self, matrix: &Matrix, rows: Range<usize>, out: &mut [f64]) {
+        let (width, n_outputs) = self.shape();
+        assert_eq!((matrix.n_columns(), out.len()), (width, rows.len() * n_outputs));
+        match matrix {
+            Matrix::Sparse(matrix) => {
+                rows.zip(out.chunks_exact_mut(n_outputs))
+                    .for_each(|(row, out)| self.write_cells(matrix.cells(row), out));
+            }
+            Matrix::Dense(matrix) => {
+                let tile_rows = ((1 << 15) / width.max(1)).clamp(16, 256).min(rows.len()).max(1);
+                let mut tile = vec![0.0; tile_rows * width];
+                for (first, out) in rows.step_by(tile_rows).zip(out.chunks_mut(tile_rows * n_outputs)) {
+                    let n_rows = out.len() / n_outputs;
+                    self.centre_rows(matrix, first..first + n_rows, &mut tile, width.max(1));
+                    let centred = View::new(&tile[..n_rows * width], n_rows, width);
+                    product(centred, View::new(&self.weights, width, n_outputs)).write(out);
+                    out.iter_mut().zip(self.offsets.iter().cycle()).for_each(|(out, offset)| *out += offset);
+                }
+            }
+        }
+    }
+
+    /// Writes the outputs of one row, given its ascending cells that are not zero.
+    #[inline(always)]
+    pub fn write_cells(&self, cells: impl Iterator<Item = (usize, f64)>, out: &mut [f64]) {
+        if let [only] = out {
+            let mut sum = self.offsets[0];
+            self.visit_centred(cells, |column, value| sum += value * self.weights[column]);
+            return *only = sum;
+        }
+        out.copy_from_slice(&self.offsets);
+        self.visit_centred(cells, |column, value| {
+            let weights = &self.weights[column * out.len()..][..out.len()];
+            out.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += value * weight);
+        });
+    }
+
+    /// Visits the cells of a sparse row that are not zero once it is centred.
+    #[inline(always)]
+    pub(crate) fn visit_centred(
+        &self,
+        cells: impl Iterator<Item = (usize, f64)>,
+        mut visit: impl FnMut(usize, f64),
+    ) {
+        match self.shifted.is_empty() {
+            true => cells.for_each(|(column, value)| visit(column, value)),
+            false => {
+                visit_with(cells, &self.shifted, |column, value| visit(column, value - self.centre[column]))
+            }
+        }
+    }
+
+    /// Writes centred rows, `stride` apart.
+    pub(crate) fn centre_rows(&self, matrix: &Dense, rows: Range<usize>, out: &mut [f64], stride: usize) {
+        #[inline(always)]
+        fn centre<T: Float>(values: &[T], centre: &[f64], out: &mut [f64], stride: usize) {
+            for (row, out) in values.chunks_exact(centre.len().max(1)).zip(out.chunks_exact_mut(stride)) {
+                let ((cells, cells_rest), (centre, centre_rest)) =
+                    (row.as_chunks::<8>(), centre.as_chunks::<8>());
+                let (out, out_rest) = out[..row.len()].as_chunks_mut::<8>();
+                for ((out, cells), centre) in out.iter_mut().zip(cells).zip(centre) {
+                    *out = std::array::from_fn(|lane| cells[lane].to_f64() - centre[lane]);
+                }
+                for ((out, cell), centre) in out_rest.iter_mut().zip(cells_rest).zip(centre_rest) {
+                    *out = cell.to_f64() - centre;
+                }
+            }
+        }
+        let cells = rows.start * self.centre.len()..rows.end * self.centre.len();
+        with_floats!(matrix.values(), values => {
+            simd::vectorize(#[inline(always)] |_| centre(&values[cells], &self.centre, out, stride))
+        });
+    }
+}
