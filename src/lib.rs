@@ -7,3 +7,11 @@ struct Preparing;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/neighbors.md")]
 struct Neighbors;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/linear-models.md")]
+struct LinearModels;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/neural-networks.md")]
+struct NeuralNetworks;

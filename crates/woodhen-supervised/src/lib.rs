@@ -1,7 +1,10 @@
 //! Classifiers and regressors for [woodhen](https://docs.rs/woodhen).
 
 pub mod bayes;
+pub mod discriminant;
 pub mod knn;
+pub mod linear;
+pub mod mlp;
 mod scoring;
 pub mod statistics;
 
@@ -10,7 +13,10 @@ use woodhen_core::Registry;
 /// What most programs need from this crate.
 pub mod prelude {
     pub use crate::bayes::NaiveBayes;
+    pub use crate::discriminant::{Lda, LdaProjection, Qda, Shrinkage};
     pub use crate::knn::{Knn, KnnRegressor, NeighborWeights};
+    pub use crate::linear::{Lasso, LeastSquares, LogisticRegression, Penalty, Ridge};
+    pub use crate::mlp::{Activation, Mlp, MlpRegressor};
     pub use crate::statistics::{Incremental, Statistics};
 }
 
@@ -18,6 +24,13 @@ pub mod prelude {
 pub fn register(registry: Registry) -> Registry {
     registry
         .register::<bayes::NaiveBayesModel>()
+        .register::<discriminant::LdaModel>()
+        .register::<discriminant::LdaProjectionModel>()
+        .register::<discriminant::QdaModel>()
+        .register::<linear::LinearModel>()
+        .register::<linear::LogisticModel>()
+        .register::<mlp::MlpModel>()
+        .register::<mlp::MlpRegressorModel>()
         .register::<knn::KnnModel>()
         .register::<knn::KnnRegressorModel>()
 }

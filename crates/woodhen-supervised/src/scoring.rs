@@ -4,9 +4,15 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use woodhen_core::{
-    ClassScores, Classification, Dataset, Error, Labels, Levels, Probabilities, Result, ndarray::ArrayView2,
+    ClassScores, Classification, Dataset, Error, Labels, Levels, Probabilities, Result, Row, Schema,
+    display::{Table, number},
+    ndarray::ArrayView2,
 };
-use woodhen_kernels::{elementwise::softmax, memory, scoring::probabilities_and_log_odds};
+use woodhen_kernels::{
+    elementwise::softmax,
+    memory,
+    scoring::{Affine, probabilities_and_log_odds},
+};
 
 const TILE_ROWS: usize = 1024;
 
@@ -44,6 +50,40 @@ pub(crate) fn check_row(scores: &[f64]) -> Result<()> {
 pub(crate) fn by_output(values: &[f64], n_outputs: usize) -> ArrayView2<'_, f64> {
     let shape = (values.len() / n_outputs, n_outputs);
     ArrayView2::from_shape(shape, values).expect("the shape was rounded down").reversed_axes()
+}
+
+/// The outputs of `affine` for each row of `data`.
+pub(crate) fn affine_outputs(affine: &Affine, inputs: &Schema, data: &Dataset) -> Result<Vec<f64>> {
+    let data = inputs.align(data)?;
+    let matrix = data.matrix()?;
+    // A missing or infinite cell always spoils its row's outputs, so it is looked for only then.
+    by_tiles(&data, affine.shape().1, |rows, out| affine.write_rows(&matrix, rows, out))
+        .or_else(|error| data.check_finite(&matrix).and(Err(error)))
+}
+
+/// The outputs of `affine` for one row.
+pub(crate) fn affine_row(affine: &Affine, row: &Row, out: &mut [f64]) -> Result<()> {
+    row.finite_numbers()?;
+    affine.write_cells(row.non_zero(), out);
+    check_row(out)
+}
+
+/// The intercepts and weights of `affine`, under the names of its columns and outputs. If there are too
+/// many columns to show, those with the largest weights are chosen.
+pub(crate) fn weight_table<S: AsRef<str>>(affine: &Affine, inputs: &Schema, outputs: &[S]) -> Table {
+    let rows: Vec<&[f64]> = affine.weights().chunks_exact(affine.shape().1).collect();
+    let mut order: Vec<usize> = (0..rows.len()).collect();
+    if order.len() > Table::MAX_ROWS {
+        let size = |column: usize| rows[column].iter().fold(0.0, |size: f64, weight| size.max(weight.abs()));
+        order.sort_by_cached_key(|&column| std::cmp::Reverse(size(column).to_bits()));
+    }
+    let line = |name: &str, weights: &[f64]| -> Vec<String> {
+        [name.to_owned()].into_iter().chain(weights.iter().map(|&weight| number(weight))).collect()
+    };
+    let mut table = Table::new([""].into_iter().chain(outputs.iter().map(AsRef::as_ref)));
+    table.row(line("(intercept)", &affine.intercepts()));
+    table.rows(order.into_iter().map(|column| line(&inputs.names().get(column), rows[column])));
+    table
 }
 
 /// Each row's class of highest score.

@@ -54,7 +54,7 @@ impl ClassTotals {
 /// Where the names of two lists stand in their union.
 pub(crate) struct Placement {
     ours: Vec<usize>,
-    theirs: Vec<usize>,
+    pub theirs: Vec<usize>,
     len: usize,
 }
 

@@ -22,8 +22,7 @@ fn attempt<R: Role, L: Incremental<Finished: Predictor<R>>>(
     statistics: &L::Statistics,
     test: &Dataset,
 ) -> Result<Trial<R::Prediction>> {
-    test.monitor().check()?;
-    let model = candidate.finish(statistics)?;
+    let model = candidate.finish_watched(statistics, test.monitor())?;
     Trial::new(&model, test, model.prediction(test)?)
 }
 

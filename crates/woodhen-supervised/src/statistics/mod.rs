@@ -16,13 +16,15 @@
 
 mod classes;
 mod folds;
+mod geometry;
 
 use std::fmt::Debug;
 
 pub(crate) use classes::{ClassTotals, Placement, Spread};
 pub(crate) use folds::{share_statistics, try_each, try_folds};
+pub(crate) use geometry::{Origin, Whitening, check_cells, check_spread};
 use serde::{Serialize, de::DeserializeOwned};
-use woodhen_core::{Dataset, Error, Result, Schema};
+use woodhen_core::{Dataset, Error, Monitor, Result, Schema};
 
 /// All that a learner needs to know about some rows, in a size that does not grow with their number.
 pub trait Statistics: Clone + Debug + Send + Sync + Serialize + DeserializeOwned {
@@ -53,6 +55,11 @@ pub trait Incremental: Sync {
 
     /// The model of all the rows that `statistics` describe.
     fn finish(&self, statistics: &Self::Statistics) -> Result<Self::Finished>;
+
+    /// [`finish`](Self::finish) under a monitor. Override it if finishing iterates.
+    fn finish_watched(&self, statistics: &Self::Statistics, monitor: &Monitor) -> Result<Self::Finished> {
+        monitor.check().and_then(|()| self.finish(statistics))
+    }
 
     /// Whether `other` gathers the same statistics, so that one pass over the rows serves both.
     fn gathers_like(&self, other: &Self) -> bool;

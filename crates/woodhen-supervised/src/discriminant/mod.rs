@@ -1,0 +1,13 @@
+//! Discriminant analysis: a normal distribution for each class.
+
+mod lda;
+mod pooled;
+mod projection;
+mod qda;
+mod scatter;
+
+pub use lda::{Lda, LdaModel};
+pub use pooled::Shrinkage;
+pub use projection::{LdaProjection, LdaProjectionModel};
+pub use qda::{Qda, QdaModel};
+pub use scatter::ClassScatter;

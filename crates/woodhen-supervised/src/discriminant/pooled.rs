@@ -1,0 +1,149 @@
+//! The covariance that the classes share, and their means in its terms.
+
+use woodhen_core::{ClassWeights, Note, Result, display::counted, settings};
+use woodhen_kernels::linalg::axpy;
+
+use super::{ClassScatter, scatter::Detail};
+use crate::statistics::{Origin, Spread, Whitening, require_fit, unsquarable};
+
+/// The least variance within classes, as a share of a column's whole variance. It keeps a column that
+/// tells the classes apart perfectly.
+const VARIANCE_FLOOR: f64 = 1e-9;
+
+/// How far covariances are pulled towards those of uncorrelated columns. It helps when rows are few for
+/// the number of columns, and does not depend on the columns' units.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Shrinkage {
+    /// Not at all.
+    #[default]
+    None,
+    /// By this share, from 0 to 1.
+    Fixed(f64),
+    /// By the oracle-approximating share for the pooled correlations (Chen, Wiesel, Eldar and Hero, 2010).
+    Automatic,
+}
+
+impl From<f64> for Shrinkage {
+    fn from(share: f64) -> Self {
+        Self::Fixed(share)
+    }
+}
+
+/// Class weights are known only after the last batch, so they need each class's own scatter.
+pub(super) fn detail_for(class_weights: &ClassWeights) -> Detail {
+    if *class_weights == ClassWeights::Equal { Detail::Pooled } else { Detail::ByClass }
+}
+
+pub(super) struct Pooled {
+    pub priors: Vec<f64>,
+    pub origin: Origin,
+    /// Each column's variance within classes.
+    pub variances: Vec<f64>,
+    pub shrinkage: f64,
+    pub whitening: Whitening,
+    /// Each class's mean, measured from the origin and whitened.
+    pub centroids: Vec<f64>,
+    pub notes: Vec<Note>,
+}
+
+impl Pooled {
+    pub fn new(
+        statistics: &ClassScatter,
+        shrinkage: Shrinkage,
+        class_weights: &ClassWeights,
+    ) -> Result<Self> {
+        let ClassScatter { inputs, classes, moments, detail, scatters } = statistics;
+        require_fit(
+            statistics.is_consistent() && [Detail::ByClass, detail_for(class_weights)].contains(detail),
+        )?;
+        let (width, (factors, priors)) = (inputs.n_columns(), classes.factors_and_priors(class_weights)?);
+        let spread = |column| {
+            Spread::of(moments, column, &factors).ok_or_else(|| unsquarable(inputs.names().get(column)))
+        };
+        let spreads = (0..width).map(spread).collect::<Result<Vec<_>>>()?;
+        let weight: f64 = classes.totals.iter().zip(&factors).map(|(total, factor)| total * factor).sum();
+        let mut covariances = vec![0.0; width * width];
+        scatters
+            .iter()
+            .zip(&factors)
+            .for_each(|(scatter, factor)| axpy(&mut covariances, factor / weight, &scatter.0));
+        let floored =
+            |(at, all): (usize, &Spread)| covariances[at * (width + 1)].max(VARIANCE_FLOOR * all.variance);
+        let variances: Vec<f64> = spreads.iter().enumerate().map(floored).collect();
+        let shrinkage = match shrinkage {
+            Shrinkage::None => 0.0,
+            Shrinkage::Fixed(share) => settings::unit_interval("the shrinkage", share).map(|()| share)?,
+            Shrinkage::Automatic => automatic_share(&covariances, &variances, classes.totals.iter().sum()),
+        };
+        covariances.iter_mut().for_each(|covariance| *covariance *= 1.0 - shrinkage);
+        covariances
+            .iter_mut()
+            .step_by(width + 1)
+            .zip(&variances)
+            .for_each(|(entry, variance)| *entry = *variance);
+        let whitening = Whitening::of(&covariances, width)?;
+        let origin = Origin::new(spreads.iter().map(|all| (all.mean, 0.0, all.variance)));
+        let offsets = moments
+            .iter()
+            .flat_map(|class| class.iter().enumerate().map(|(at, rows)| origin.offset(at, rows)));
+        let centroids = whitening.coordinates(&offsets.collect::<Vec<_>>(), classes.len());
+        let notes = Vec::from_iter((whitening.dependent > 0).then(|| {
+            let lost = counted(whitening.dependent, "direction");
+            Note::Other(format!(
+                "left out {lost} with no spread within classes; with few rows, set a `shrinkage`"
+            ))
+        }));
+        Ok(Self { priors, origin, variances, shrinkage, whitening, centroids, notes })
+    }
+
+    pub fn centroid(&self, class: usize) -> &[f64] {
+        &self.centroids[class * self.whitening.rank..][..self.whitening.rank]
+    }
+}
+
+fn automatic_share(covariances: &[f64], variances: &[f64], weight: f64) -> f64 {
+    let varying = || variances.iter().enumerate().filter(|column| *column.1 > 0.0);
+    let mut between = 0.0;
+    for ((a, first), (b, second)) in
+        varying().flat_map(|a| varying().take_while(move |b| b.0 < a.0).map(move |b| (a, b)))
+    {
+        between += 2.0 * (covariances[a * variances.len() + b] / first.sqrt() / second.sqrt()).powi(2);
+    }
+    let size = varying().count() as f64;
+    if between > 0.0 { ((between + size + size * size) / ((weight + 1.0) * between)).min(1.0) } else { 1.0 }
+}
+
+/// The builder methods and the gathering that the discriminants share.
+macro_rules! discriminant_settings {
+    ($settings:ty, $model:ty, $detail:expr) => {
+        impl $settings {
+            /// How far covariances are shrunk: a share from 0 to 1, or a [`Shrinkage`]. The default is none.
+            pub fn shrinkage(self, shrinkage: impl Into<Shrinkage>) -> Self {
+                Self { shrinkage: shrinkage.into(), ..self }
+            }
+
+            /// How much each class counts.
+            pub fn class_weights(self, class_weights: impl Into<ClassWeights>) -> Self {
+                Self { class_weights: class_weights.into(), ..self }
+            }
+        }
+
+        impl Incremental for $settings {
+            type Statistics = ClassScatter;
+            type Finished = $model;
+
+            fn gather(&self, batch: &Dataset) -> Result<ClassScatter> {
+                ClassScatter::of(batch, $detail(&self.class_weights))
+            }
+
+            fn finish(&self, statistics: &ClassScatter) -> Result<$model> {
+                self.model(statistics, Pooled::new(statistics, self.shrinkage, &self.class_weights)?)
+            }
+
+            fn gathers_like(&self, other: &Self) -> bool {
+                $detail(&self.class_weights) == $detail(&other.class_weights)
+            }
+        }
+    };
+}
+pub(super) use discriminant_settings;

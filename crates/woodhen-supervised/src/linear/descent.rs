@@ -1,0 +1,169 @@
+//! Minimises `loss + l1 |w| + l2 |w|² / 2` over the weights `w` and free offsets of a linear model.
+//!
+//! The optimiser works on centred columns, and is preconditioned by each output's average curvature
+//! times the columns' covariances. So units, offsets and correlations cost it few iterations.
+
+use std::collections::BTreeMap;
+
+use woodhen_core::{Monitor, Note, Result};
+use woodhen_kernels::{
+    linalg::{Cholesky, View, axpy, dot, product},
+    moments::{CoMoments, Moments},
+    scoring::{Affine, Loss},
+};
+
+use super::quasi_newton::{Limits, Minimum, Norm, Smooth, minimise};
+use crate::statistics::Origin;
+
+/// A penalised problem, apart from its loss.
+pub(super) struct Descent<'a> {
+    pub name: &'static str,
+    pub columns: &'a Moments,
+    /// The co-moments of some of the rows, if there is room for them.
+    pub sample: Option<&'a CoMoments>,
+    pub n_outputs: usize,
+    pub l1: f64,
+    pub l2: f64,
+    pub limits: Limits,
+}
+
+pub(super) struct Solution {
+    pub model: Affine,
+    /// The weights, and then the outputs at the columns' means.
+    pub point: Vec<f64>,
+    pub iterations: usize,
+    pub notes: Vec<Note>,
+}
+
+impl Descent<'_> {
+    pub fn solve(
+        &self,
+        start: Vec<f64>,
+        monitor: &Monitor,
+        loss: impl FnMut(Affine) -> Result<Loss>,
+    ) -> Result<Solution> {
+        let origin = Origin::of(self.columns);
+        let norm = Norm { weight: self.l1, len: if self.l1 > 0.0 { self.n_weights() } else { 0 } };
+        let mut objective =
+            Objective { problem: self, origin, loss, curvatures: Vec::new(), factors: BTreeMap::new() };
+        let task = monitor.task(self.name, self.limits.max_iter);
+        let Minimum { point, iterations, converged } =
+            minimise(&mut objective, norm, start, self.limits, &task)?;
+        let notes = Vec::from_iter((!converged).then(|| not_converged(self.name, iterations)));
+        Ok(Solution { model: objective.model(&point), point, iterations, notes })
+    }
+
+    fn n_weights(&self) -> usize {
+        self.columns.len() * self.n_outputs
+    }
+
+    /// Factors `curvature` times the covariances plus the L2 term, at unit diagonal. The sample gives the
+    /// correlations, and all the rows the variances.
+    fn factor(&self, sample: &CoMoments, curvature: f64) -> Option<(Vec<f64>, Cholesky)> {
+        let width = self.columns.len();
+        let scales: Vec<f64> =
+            (0..width).map(|column| self.diagonal(column, curvature).sqrt().recip()).collect();
+        let share = |column: usize| match sample.scatter()[column * (width + 1)] {
+            own if own > 0.0 => {
+                (curvature * self.columns[column].variance()).sqrt() * scales[column] / own.sqrt()
+            }
+            _ => 0.0,
+        };
+        let shares: Vec<f64> = (0..width).map(share).collect();
+        let mut matrix = sample.scatter().to_vec();
+        for (at, row) in matrix.chunks_exact_mut(width).enumerate() {
+            row[..at].iter_mut().zip(&shares).for_each(|(entry, share)| *entry *= share * shares[at]);
+            // The excess outweighs the rounding of single-precision products.
+            row[at] = 1.0 + 1e-5;
+        }
+        Some((scales, Cholesky::new(&matrix, width).ok()?))
+    }
+
+    fn diagonal(&self, column: usize, curvature: f64) -> f64 {
+        let diagonal = curvature * self.columns[column].variance() + self.l2;
+        if diagonal.is_normal() { diagonal } else { 1.0 }
+    }
+}
+
+pub(super) fn not_converged(model: &str, iterations: usize) -> Note {
+    Note::NotConverged { model: model.into(), iterations, cure: "raise `max_iter` or penalise more".into() }
+}
+
+/// The exponent of the nearest power of 4.
+fn rung(curvature: f64) -> i32 {
+    (0.5 * curvature.log2()).round() as i32
+}
+
+struct Objective<'a, F> {
+    problem: &'a Descent<'a>,
+    origin: Origin,
+    loss: F,
+    curvatures: Vec<f64>,
+    /// Factors for curvatures that are powers of 4, which outputs and iterations share.
+    factors: BTreeMap<i32, Option<(Vec<f64>, Cholesky)>>,
+}
+
+impl<F> Objective<'_, F> {
+    fn model(&self, point: &[f64]) -> Affine {
+        let (weights, at_means) = point.split_at(self.problem.n_weights());
+        self.origin.affine(weights.to_vec(), at_means.to_vec())
+    }
+
+    /// Adding one vector to every class's weights changes no probability, and an L2 term is least when
+    /// they sum to zero. Steps that keep to that avoid the flattest directions.
+    fn balance(&self, vector: &mut [f64]) {
+        let n_outputs = self.problem.n_outputs;
+        if n_outputs > 1 {
+            let first = if self.problem.l1 > 0.0 { self.problem.n_weights() } else { 0 };
+            for row in vector[first..].chunks_exact_mut(n_outputs) {
+                let mean = row.iter().sum::<f64>() / n_outputs as f64;
+                row.iter_mut().for_each(|entry| *entry -= mean);
+            }
+        }
+    }
+}
+
+impl<F: FnMut(Affine) -> Result<Loss>> Smooth for Objective<'_, F> {
+    fn evaluate(&mut self, point: &[f64]) -> Result<(f64, Vec<f64>)> {
+        let (model, Descent { l2, n_outputs, columns, .. }) = (self.model(point), self.problem);
+        let Loss { value, mut gradient, curvatures } = (self.loss)(model)?;
+        let (of_weights, of_offsets) = gradient.split_at_mut(self.problem.n_weights());
+        let folded = View::new(&self.origin.folded, columns.len(), 1);
+        product(folded, View::new(of_offsets, 1, *n_outputs)).scaled(-1.0).add_to(of_weights);
+        let weights = &point[..of_weights.len()];
+        axpy(of_weights, *l2, weights);
+        if value.is_finite() {
+            let least = f64::EPSILON * columns[0].weight();
+            self.curvatures = curvatures.into_iter().map(|curvature| curvature.max(least)).collect();
+        }
+        Ok((value + if *l2 > 0.0 { 0.5 * l2 * dot(weights, weights) } else { 0.0 }, gradient))
+    }
+
+    fn precondition(&mut self, vector: &mut [f64]) {
+        let (problem, n_outputs) = (self.problem, self.problem.n_outputs);
+        self.balance(vector);
+        let (weights, offsets) = vector.split_at_mut(problem.n_weights());
+        for (output, (offset, &curvature)) in offsets.iter_mut().zip(&self.curvatures).enumerate() {
+            *offset /= curvature;
+            let rung = rung(curvature);
+            // Holding some weights at zero changes how the others should move, so L1 takes the diagonal.
+            let factor = problem.sample.filter(|_| problem.l1 == 0.0).and_then(|sample| {
+                self.factors.entry(rung).or_insert_with(|| problem.factor(sample, 4_f64.powi(rung))).as_ref()
+            });
+            let entries = weights[output..].iter_mut().step_by(n_outputs);
+            let Some((scales, factor)) = factor else {
+                entries.enumerate().for_each(|(column, entry)| *entry /= problem.diagonal(column, curvature));
+                continue;
+            };
+            let entries: Vec<&mut f64> = entries.collect();
+            let mut solved: Vec<f64> =
+                entries.iter().zip(scales).map(|(entry, scale)| **entry * scale).collect();
+            factor.solve(&mut solved);
+            let correction = 4_f64.powi(rung) / curvature;
+            let finished = solved.iter().zip(scales).map(|(entry, scale)| entry * scale * correction);
+            entries.into_iter().zip(finished).for_each(|(entry, finished)| *entry = finished);
+        }
+        self.factors.retain(|kept, _| self.curvatures.iter().any(|&curvature| rung(curvature) == *kept));
+        self.balance(vector);
+    }
+}

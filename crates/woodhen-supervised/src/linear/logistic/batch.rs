@@ -1,0 +1,172 @@
+//! All that logistic regression asks of its rows: one summary, and then the loss at each point.
+
+use serde::{Deserialize, Serialize};
+use woodhen_core::{Dataset, Error, Levels, Matrix, Monitor, Result, Schema, Training, display::quoted};
+use woodhen_kernels::{
+    moments::{CoMoments, Moments, Products, Rows},
+    scoring::{Affine, Loss, Targets},
+};
+
+use super::model::n_outputs;
+use crate::statistics::{ClassTotals, Statistics, check_cells, require_fit};
+
+/// The classes and the spread of the columns, which the solver needs before its first iteration.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LogisticSummary {
+    pub(super) inputs: Schema,
+    pub(super) classes: ClassTotals,
+    pub(super) columns: Moments,
+    /// Only speeds the solver up, so some of the rows will do.
+    pub(super) sample: Option<CoMoments>,
+}
+
+impl LogisticSummary {
+    /// The summary of one batch.
+    pub fn of(batch: &Dataset) -> Result<Self> {
+        Ok(Self::with_batch(batch)?.0)
+    }
+
+    pub(super) fn with_batch(data: &Dataset) -> Result<(Self, Batch)> {
+        let training = Training::labelled(data)?;
+        let (data, classes) = (&training.data, ClassTotals::of(&training));
+        let (matrix, n_rows, width) = (data.matrix()?, data.n_rows(), data.n_columns());
+        let columns = Moments::of(&matrix, Rows::all().weighted(data.weights()));
+        check_cells(data, &matrix, [&columns])?;
+        let widest = if data.is_sparse() { 256 } else { 2048.min(4 * n_rows) };
+        let sample = (width <= widest).then(|| {
+            let size = n_rows.min((16 * width).max(1 << 14));
+            // Golden-ratio steps are spread evenly, and fall in with no period of the rows.
+            let mut rows: Vec<usize> = match size == n_rows {
+                true => (0..n_rows).collect(),
+                false => (0..size)
+                    .map(|at| ((at as f64 * 0.618_033_988_749_895).fract() * n_rows as f64) as usize)
+                    .collect(),
+            };
+            rows.sort_unstable();
+            let rows = Rows::only(&rows).weighted(data.weights());
+            CoMoments::of(std::slice::from_ref(&matrix), rows, Products::AsStored, data.monitor())
+        });
+        let batch = Batch::new(data, matrix.clone(), training.target.indices().to_vec());
+        Ok((Self { inputs: training.inputs, classes, columns, sample: sample.transpose()? }, batch))
+    }
+
+    pub(super) fn is_consistent(&self) -> bool {
+        let width = self.inputs.n_columns();
+        self.classes.is_consistent()
+            && width > 0
+            && self.columns.len() == width
+            && self.sample.iter().all(|sample| sample.columns().len() == width)
+    }
+}
+
+impl Statistics for LogisticSummary {
+    fn inputs(&self) -> &Schema {
+        &self.inputs
+    }
+
+    fn merge(&mut self, other: &Self) -> Result<()> {
+        require_fit(self.is_consistent() && other.is_consistent())?;
+        (self.inputs, self.classes) =
+            (self.inputs.union(&other.inputs)?, self.classes.union(&other.classes)?.0);
+        self.columns.merge(&other.columns);
+        match (&mut self.sample, &other.sample) {
+            (Some(ours), Some(theirs)) => ours.merge(theirs),
+            (ours @ None, theirs) => ours.clone_from(theirs),
+            (_, None) => {}
+        }
+        Ok(())
+    }
+
+    fn skip(&mut self, missing_targets: usize) {
+        self.inputs = self.inputs.clone().with_missing_targets(missing_targets);
+    }
+
+    fn size(&self) -> usize {
+        size_of_val(&*self.columns) + self.sample.as_ref().map_or(0, |sample| size_of_val(sample.scatter()))
+    }
+}
+
+/// Weights whose loss the solver wants to know. It can be sent to wherever the rows are.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LogisticPoint {
+    pub(super) inputs: Schema,
+    pub(super) classes: Levels,
+    /// What multiplies the weights of each class's rows.
+    pub(super) factors: Vec<f64>,
+    pub(super) scores: Affine,
+}
+
+impl LogisticPoint {
+    /// The log loss of one batch and its gradient, without the penalty. Columns and classes are found by
+    /// name, and the batch may have no rows.
+    pub fn loss(&self, batch: &Dataset) -> Result<BatchLoss> {
+        let shape = (self.inputs.n_columns(), n_outputs(self.classes.len()));
+        require_fit(shape.0 > 0 && self.scores.shape() == shape && self.factors.len() == self.classes.len())?;
+        let data = self.inputs.align(&batch.labelled_rows()?.0)?;
+        let labels = data.labels()?;
+        let find = |class: &String| {
+            let unknown =
+                || format!("the class {} is not in the summary; summarise every batch", quoted(class));
+            self.classes
+                .find(class)
+                .map(|code| code as u32)
+                .ok_or_else(|| Error::data(unknown()).with_value(class))
+        };
+        let codes: Vec<u32> = labels.classes().iter().map(find).collect::<Result<_>>()?;
+        let classes = labels.indices().iter().map(|&class| codes[class as usize]).collect();
+        Batch::new(&data, data.finite_matrix()?, classes).weighted(&self.factors).loss(self)
+    }
+}
+
+/// The loss of a [`LogisticPoint`] on some rows, with its derivatives.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BatchLoss(pub(super) Loss);
+
+impl BatchLoss {
+    /// The weighted sum of the rows' log losses.
+    pub fn value(&self) -> f64 {
+        self.0.value
+    }
+
+    /// Adds the loss of the same point on other rows.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        let shape = |loss: &Loss| (loss.gradient.len(), loss.curvatures.len());
+        require_fit(shape(&self.0) == shape(&other.0)).map(|()| self.0.merge(&other.0))
+    }
+}
+
+/// Rows that are ready for many evaluations.
+pub(super) struct Batch {
+    matrix: Matrix,
+    classes: Vec<u32>,
+    weights: Option<Vec<f64>>,
+    monitor: Monitor,
+}
+
+impl Batch {
+    fn new(data: &Dataset, matrix: Matrix, classes: Vec<u32>) -> Self {
+        Self {
+            matrix,
+            classes,
+            weights: data.weights().map(<[f64]>::to_vec),
+            monitor: data.monitor().clone(),
+        }
+    }
+
+    /// Multiplies each row's weight by its class's factor.
+    pub fn weighted(mut self, factors: &[f64]) -> Self {
+        if factors.iter().any(|&factor| factor != 1.0) {
+            let weights = self.weights.get_or_insert_with(|| vec![1.0; self.classes.len()]);
+            weights
+                .iter_mut()
+                .zip(&self.classes)
+                .for_each(|(weight, &class)| *weight *= factors[class as usize]);
+        }
+        self
+    }
+
+    pub fn loss(&self, point: &LogisticPoint) -> Result<BatchLoss> {
+        let targets = Targets::Classes(&self.classes);
+        Ok(BatchLoss(Loss::of(&point.scores, &self.matrix, targets, self.weights.as_deref(), &self.monitor)?))
+    }
+}

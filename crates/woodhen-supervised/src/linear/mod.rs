@@ -1,0 +1,14 @@
+//! Linear models: logistic regression, least squares, ridge and lasso.
+
+mod descent;
+mod leave_one_out;
+mod logistic;
+mod normal_equations;
+mod quasi_newton;
+mod regression;
+mod regression_model;
+
+pub use logistic::{BatchLoss, LogisticModel, LogisticPoint, LogisticRegression, LogisticSummary, Penalty};
+pub use normal_equations::RegressionStatistics;
+pub use regression::{Lasso, LeastSquares, Ridge};
+pub use regression_model::LinearModel;
