@@ -15,3 +15,15 @@ struct LinearModels;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/neural-networks.md")]
 struct NeuralNetworks;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/data.md")]
+struct Data;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/evaluation.md")]
+struct Evaluation;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/model-files.md")]
+struct ModelFiles;
