@@ -6,6 +6,7 @@ mod load;
 
 pub use load::{Loader, load, load_classifier, load_clusterer, load_regressor, load_transformer};
 pub use woodhen_core::*;
+pub use woodhen_crowd as crowd;
 pub use woodhen_eval::{self as eval, metrics};
 pub use woodhen_io as io;
 pub use woodhen_preprocess as preprocess;
