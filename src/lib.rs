@@ -5,6 +5,14 @@
 struct Preparing;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/crowd.md")]
+struct Crowd;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/text.md")]
+struct Text;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/neighbors.md")]
 struct Neighbors;
 

@@ -9,18 +9,21 @@ mod numeric;
 mod one_hot;
 mod prepare;
 mod scale;
+mod text;
 mod unit_length;
 
 pub use impute::{Impute, ImputeModel};
 pub use one_hot::{OneHot, OneHotModel};
 pub use prepare::{Prepare, PrepareModel};
 pub use scale::{MaxAbs, MinMax, RobustScale, ScalerModel, Standardize};
+pub use text::{ENGLISH_STOP_WORDS, TextModel, TfIdf, WordCounts};
 pub use unit_length::{Norm, UnitLength, UnitLengthModel};
 use woodhen_core::Registry;
 
 /// What most programs need from this crate.
 pub mod prelude {
     pub use crate::{Impute, MaxAbs, MinMax, Norm, OneHot, Prepare, RobustScale, Standardize, UnitLength};
+    pub use crate::{TfIdf, WordCounts};
 }
 
 /// Adds this crate's models to `registry`.
@@ -29,5 +32,6 @@ pub fn register(registry: Registry) -> Registry {
         .register::<ImputeModel>()
         .register::<OneHotModel>()
         .register::<ScalerModel>()
+        .register::<TextModel>()
         .register::<UnitLengthModel>()
 }

@@ -1,14 +1,18 @@
 //! One step from a raw table to numbers.
 
-use woodhen_core::{Dataset, Error, Kind, Pipeline, PipelineModel, Result, Transformer};
+use woodhen_core::{
+    BoxedTransformer, BoxedTransformerModel, Dataset, Kind, Pipeline, PipelineModel, Result, Transformer,
+};
 
-use crate::{Impute, OneHot, OneHotModel, Standardize};
+use crate::{Impute, OneHot, Standardize, TfIdf};
 
 /// Readies a table for a numeric model: it imputes, standardises the numeric columns, and one-hot encodes.
 ///
 /// Gaps get the median or the most frequent level. Indicators stay 0 or 1, so a rare category does not
-/// outweigh the rest, and ordinal columns keep their ranks. Free text is refused. For sparse data turn
-/// [`centre`](Self::centre) off. For any other choice, chain [`Impute`], a scaler and [`OneHot`] yourself.
+/// outweigh the rest, and ordinal columns keep their ranks. Free text becomes [`TfIdf`] terms. For sparse
+/// data turn [`centre`](Self::centre) off.
+///
+/// For any other choice, chain [`Impute`], a scaler and [`OneHot`] yourself.
 ///
 /// Time and memory are linear in the cells.
 ///
@@ -31,8 +35,9 @@ pub struct Prepare {
 }
 
 /// A fitted [`Prepare`]. [`step`](PipelineModel::step) finds its [`ImputeModel`](crate::ImputeModel),
-/// [`ScalerModel`](crate::ScalerModel) and [`OneHotModel`].
-pub type PrepareModel = PipelineModel<OneHotModel>;
+/// [`ScalerModel`](crate::ScalerModel), [`OneHotModel`](crate::OneHotModel) and, if there was text,
+/// [`TextModel`](crate::TextModel).
+pub type PrepareModel = PipelineModel<BoxedTransformerModel>;
 
 impl Prepare {
     /// Imputes, centres, scales and encodes.
@@ -46,14 +51,13 @@ impl Prepare {
         Self { scale: self.scale.centre(centre) }
     }
 
-    fn steps(&self, data: &Dataset) -> Result<Pipeline<OneHot>> {
-        if let Some((column, _)) = data.non_numeric().find(|(_, kind)| *kind == Kind::Text) {
-            let message =
-                "`Prepare` cannot turn free text into numbers; drop this column or make it categorical";
-            return Err(Error::data(message).in_column(data.names().get(column)));
+    fn steps(&self, data: &Dataset) -> Pipeline<BoxedTransformer> {
+        // Scaling comes before encoding, which is what spares the indicators and the terms.
+        let numbers = Pipeline::new(Impute::median()).then(self.scale.clone());
+        match data.non_numeric().any(|(_, kind)| kind == Kind::Text) {
+            true => numbers.then(OneHot::new()).then(TfIdf::new().boxed()),
+            false => numbers.then(OneHot::new().boxed()),
         }
-        // Scaling comes before encoding, which is what spares the indicators.
-        Ok(Pipeline::new(Impute::median()).then(self.scale.clone()).then(OneHot::new()))
     }
 }
 
@@ -61,11 +65,11 @@ impl Transformer for Prepare {
     type Model = PrepareModel;
 
     fn fit(&self, data: &Dataset) -> Result<PrepareModel> {
-        self.steps(data)?.fit(data)
+        self.steps(data).fit(data)
     }
 
     fn fit_and_transform(&self, data: &Dataset) -> Result<(PrepareModel, Dataset)> {
-        self.steps(data)?.fit_and_transform(data)
+        self.steps(data).fit_and_transform(data)
     }
 
     fn same_as(&self, other: &Self) -> bool {

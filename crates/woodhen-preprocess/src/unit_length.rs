@@ -27,7 +27,7 @@ pub enum Norm {
 impl Norm {
     /// The length of the cells that are not missing.
     #[inline]
-    fn of(self, cells: impl Iterator<Item = f64> + Clone) -> f64 {
+    pub(crate) fn of(self, cells: impl Iterator<Item = f64> + Clone) -> f64 {
         let sizes = cells.map(|cell| if cell.is_nan() { 0.0 } else { cell.abs() });
         let greatest = || sizes.clone().fold(0.0, f64::max);
         let in_units =

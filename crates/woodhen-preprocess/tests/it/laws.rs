@@ -54,7 +54,7 @@ fn one_hot_obeys_the_laws() {
 
 #[test]
 fn prepare_obeys_the_laws() {
-    for inputs in [Inputs::Numeric, Inputs::Mixed] {
+    for inputs in [Inputs::Numeric, Inputs::Mixed, Inputs::Text] {
         laws().inputs(inputs).check_transformer(&Prepare::new()).unwrap();
     }
 }

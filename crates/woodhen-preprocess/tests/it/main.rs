@@ -6,3 +6,4 @@ mod one_hot;
 mod prepare;
 mod scale;
 mod scikit_learn;
+mod text;

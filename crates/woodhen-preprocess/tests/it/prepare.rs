@@ -23,7 +23,9 @@ fn only_numeric_columns_are_scaled_and_no_gap_is_left() {
 }
 
 #[test]
-fn free_text_is_refused_by_name() {
-    let data = Dataset::from_columns([("remark", Column::text(["a fine bird"]))]).unwrap();
-    assert_eq!(Prepare::new().fit(&data).unwrap_err().column(), Some("remark"));
+fn free_text_becomes_terms_that_are_not_centred() {
+    let data = Dataset::from_columns([("remark", Column::text(["Fine", "Plump"]))]).unwrap();
+    let ready = Prepare::new().fit_transform(&data).unwrap();
+    assert_eq!(ready.names(), ["remark:fine", "remark:plump"]);
+    assert_eq!(ready.to_array().unwrap(), array![[1.0, 0.0], [0.0, 1.0]]);
 }

@@ -1,0 +1,202 @@
+//! From a text to its words and n-grams. Saved models depend on these rules for ever.
+
+use serde::{Deserialize, Serialize};
+use unicode_normalization::{IsNormalized, UnicodeNormalization, char::is_combining_mark, is_nfc_quick};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::dictionary::{Dictionary, Terms};
+
+/// The most words in an n-gram.
+pub const LONGEST_NGRAM: usize = 8;
+
+/// Which terms a text holds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rules {
+    pub lowercase: bool,
+    pub stop_words: Vec<String>,
+    pub shortest: usize,
+    pub longest: usize,
+}
+
+impl Rules {
+    pub fn has_valid_ngrams(&self) -> bool {
+        1 <= self.shortest && self.shortest <= self.longest && self.longest <= LONGEST_NGRAM
+    }
+}
+
+/// Finds terms, in buffers that it reuses.
+#[derive(Clone, Debug)]
+pub struct Tokenizer {
+    rules: Rules,
+    stop_words: Option<Dictionary>,
+    terms: Terms,
+    spare: Terms,
+    normalised: String,
+    numbers: Vec<u32>,
+}
+
+impl Tokenizer {
+    /// With room for a text of `bytes`, before any buffer must grow.
+    pub fn new(rules: &Rules, bytes: usize) -> Self {
+        let terms = || Terms { text: String::with_capacity(2 * bytes), spans: Vec::with_capacity(bytes) };
+        let mut tokenizer = Self {
+            rules: rules.clone(),
+            stop_words: None,
+            terms: terms(),
+            spare: terms(),
+            normalised: String::with_capacity(bytes),
+            numbers: Vec::with_capacity(bytes),
+        };
+        if !rules.stop_words.is_empty() {
+            tokenizer.find_words(&rules.stop_words.join(" "));
+            tokenizer.stop_words = Some(Dictionary::of(&tokenizer.terms));
+        }
+        tokenizer
+    }
+
+    /// The terms of a text. The words of an n-gram are joined by spaces.
+    pub fn terms(&mut self, text: &str) -> &Terms {
+        self.find_words(text);
+        if let Some(stop_words) = &self.stop_words {
+            self.numbers.clear();
+            stop_words.find(&self.terms, &mut self.numbers);
+            let mut numbers = self.numbers.iter();
+            self.terms.spans.retain(|_| numbers.next() == Some(&Dictionary::ABSENT));
+        }
+        if self.rules.longest > 1 {
+            self.join_words();
+        }
+        &self.terms
+    }
+
+    fn find_words(&mut self, text: &str) {
+        self.terms.clear();
+        self.terms.text.push_str(text);
+        if self.rules.lowercase {
+            self.terms.text.make_ascii_lowercase();
+        }
+        split_at_ascii_gaps(&mut self.terms);
+        if text.is_ascii() {
+            return;
+        }
+        self.spare.clear();
+        for piece in self.terms.iter() {
+            if piece.is_ascii() {
+                self.spare.push(piece);
+            } else {
+                normalise(piece, self.rules.lowercase, &mut self.normalised);
+                push_words(&self.normalised, &mut self.spare);
+            }
+        }
+        std::mem::swap(&mut self.terms, &mut self.spare);
+    }
+
+    /// With the words one space apart, each n-gram is a span of the same buffer.
+    fn join_words(&mut self) {
+        self.spare.clear();
+        self.terms.iter().for_each(|word| self.spare.push(word));
+        std::mem::swap(&mut self.terms.text, &mut self.spare.text);
+        self.terms.spans.clear();
+        for length in self.rules.shortest..=self.rules.longest {
+            let ngrams = self.spare.spans.windows(length);
+            self.terms.spans.extend(ngrams.map(|words| words[0].start..words[length - 1].end));
+        }
+    }
+}
+
+/// Finds the runs of ASCII letters, digits, underscores and other scripts' bytes, 64 bytes at a time.
+fn split_at_ascii_gaps(Terms { text, spans }: &mut Terms) {
+    // The padding closes the last run, fills the last block and lets a term's head be read whole.
+    (0..4).for_each(|_| text.push_str("                "));
+    let (mut inside, mut start) = (0, 0);
+    for (block, offset) in text.as_bytes().as_chunks::<64>().0.iter().zip((0..).step_by(64)) {
+        let mask = word_bytes(block);
+        let follows_word = mask << 1 | inside;
+        let (mut starts, mut ends) = (mask & !follows_word, !mask & follows_word);
+        let next = |bits: &mut u64| {
+            let place = offset + bits.trailing_zeros() as usize;
+            *bits &= bits.wrapping_sub(1);
+            place
+        };
+        if inside == 1 && ends != 0 {
+            spans.push(start..next(&mut ends));
+        }
+        spans.extend((0..ends.count_ones()).map(|_| next(&mut starts)..next(&mut ends)));
+        if starts != 0 {
+            start = next(&mut starts);
+        }
+        inside = mask >> 63;
+    }
+}
+
+/// A bit for each byte that may belong to a word.
+#[inline]
+fn word_bytes(block: &[u8; 64]) -> u64 {
+    let mut flags = [0; 64];
+    for (flag, &byte) in flags.iter_mut().zip(block) {
+        let (letter, digit) = ((byte | 32).wrapping_sub(b'a') < 26, byte.wrapping_sub(b'0') < 10);
+        *flag = u8::from(letter | digit | (byte == b'_') | (byte >= 128));
+    }
+    // The product gathers the low bits of eight bytes in its top byte.
+    let gather = |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |mask, flags| mask << 8 | gather(flags))
+}
+
+/// Whether a character is Latin, Greek, Cyrillic or Armenian, and no mark. A run of such letters is
+/// composed already and has no word boundary inside.
+#[inline]
+fn is_plain(character: char) -> bool {
+    matches!(character, '\0'..='\u{2af}' | '\u{388}'..='\u{482}' | '\u{48a}'..='\u{556}' | '\u{560}'..='\u{588}')
+}
+
+fn normalise(piece: &str, lowercase: bool, out: &mut String) {
+    // A capital sigma has two small forms, so they are made one.
+    let characters =
+        piece.chars().flat_map(char::to_lowercase).map(|small| if small == 'ς' { 'σ' } else { small });
+    out.clear();
+    if lowercase {
+        characters.clone().for_each(|small| out.push(small))
+    } else {
+        out.push_str(piece)
+    }
+    if !out.chars().all(is_plain) && is_nfc_quick(out.chars()) != IsNormalized::Yes {
+        out.clear();
+        if lowercase { out.extend(characters.nfc()) } else { out.extend(piece.nfc()) }
+    }
+}
+
+fn push_words(text: &str, words: &mut Terms) {
+    let begins_word = |character: char| character.is_alphanumeric() || character == '_';
+    // Persian and the Indic scripts spell words with the two joiners.
+    let is_gap = |character: char| {
+        !(begins_word(character)
+            || is_combining_mark(character)
+            || matches!(character, '\u{200c}' | '\u{200d}'))
+    };
+    for run in text.split(is_gap).filter(|run| !run.is_empty()) {
+        if run.chars().all(|character| is_plain(character) && !matches!(character, '²'..='¾')) {
+            words.push(run);
+        } else {
+            run.split_word_bounds()
+                .filter(|word| word.starts_with(begins_word))
+                .for_each(|word| words.push(word));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortcut_for_plain_letters_changes_nothing() {
+        for character in ('\0'..'\u{600}').filter(|&character| is_plain(character)) {
+            let text = format!("a{character}{character}b");
+            assert!(!is_combining_mark(character) && text.nfc().eq(text.chars()), "{character:?}");
+            let mut words = Terms::default();
+            push_words(&text, &mut words);
+            let runs = text.split(|character: char| !character.is_alphanumeric() && character != '_');
+            assert!(words.iter().eq(runs.flat_map(str::split_word_bounds)), "{character:?}");
+        }
+    }
+}
