@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::{matrix::Matrix, with_floats};
 
 /// Fewer copies than this cost less to search than to look up.
-const LEAST: usize = 8;
+const LEAST: u32 = 8;
 
 #[derive(Default)]
 pub(super) struct Copies {
@@ -31,42 +31,57 @@ fn hash(value: impl std::hash::Hash) -> u64 {
     FixedState::default().hash_one(value)
 }
 
-/// Whether one row in 32 shows a row three times, as it will if some row has a few hundred copies.
-fn sample_repeats(matrix: &Matrix) -> bool {
+/// The rows that occur twice among one in 32, as any row with a few hundred copies will. None if no
+/// row occurs three times there, since copies are then too rare to repay a pass over all the rows.
+fn repeated_in_sample(matrix: &Matrix) -> Vec<usize> {
     let step = (matrix.n_rows() / 64).clamp(1, 32);
     let row_of = |part: usize| part * step + hash(part) as usize % step;
     let parts = (0..matrix.n_rows() / step).into_par_iter().with_min_len(512);
-    let mut hashes: Vec<u64> = parts.map(|part| hash(bytes_of(matrix, row_of(part)))).collect();
-    hashes.sort_unstable();
-    hashes.windows(3).any(|three| three[0] == three[2])
+    let mut sample: Vec<(u64, usize)> =
+        parts.map(row_of).map(|row| (hash(bytes_of(matrix, row)), row)).collect();
+    sample.sort_unstable();
+    let runs = || sample.chunk_by(|a, b| a.0 == b.0);
+    let is_worthwhile = runs().any(|run| run.len() >= 3);
+    runs().filter(|run| is_worthwhile && run.len() >= 2).map(|run| run[0].1).collect()
 }
 
 impl Copies {
     /// The groups, and if there are any, the rows that are not a later copy in one.
     pub fn find(matrix: &Matrix) -> (Self, Option<Vec<u32>>) {
-        let mut copies = Self::default();
-        if !sample_repeats(matrix) {
+        let (mut copies, repeated) = (Self::default(), repeated_in_sample(matrix));
+        if repeated.is_empty() {
             return (copies, None);
         }
-        let rows = (0..matrix.n_rows()).into_par_iter();
-        let mut hashed: Vec<u64> = rows.map(|row| hash(bytes_of(matrix, row)) << 32 | row as u64).collect();
-        hashed.par_sort_unstable();
-        let mut is_later = vec![false; matrix.n_rows()];
-        for run in hashed.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|run| run.len() >= LEAST) {
-            let bytes = |entry: &u64| bytes_of(matrix, *entry as u32 as usize);
-            // Rows that only share a hash are parted here; a run of true copies is already in order.
-            run.sort_unstable_by_key(|entry| (bytes(entry), *entry));
-            for group in run.chunk_by(|a, b| bytes(a) == bytes(b)).filter(|group| group.len() >= LEAST) {
-                let start = copies.members.len() as u32;
-                copies.members.extend(group.iter().map(|&entry| entry as u32));
-                copies.groups.insert(group[0] as u32, start..copies.members.len() as u32);
-                group[1..].iter().for_each(|&entry| is_later[entry as u32 as usize] = true);
+        // Each row gets the number of the repeated row that it equals, or the next number.
+        let numbers: HashMap<_, u32> = repeated.iter().map(|&row| bytes_of(matrix, row)).zip(0..).collect();
+        let number_of =
+            |row| numbers.get(&bytes_of(matrix, row)).map_or(repeated.len() as u32, |&number| number);
+        let numbered: Vec<u32> =
+            (0..matrix.n_rows()).into_par_iter().with_min_len(512).map(number_of).collect();
+        let mut sizes = vec![0; repeated.len() + 1];
+        numbered.iter().for_each(|&number| sizes[number as usize] += 1);
+        sizes[repeated.len()] = 0;
+        let mut n_members = 0;
+        let mut span_of = |size: u32| {
+            n_members += size;
+            n_members - size..n_members
+        };
+        let mut unfilled: Vec<_> =
+            sizes.iter().map(|&size| span_of(if size >= LEAST { size } else { 0 })).collect();
+        copies.members = vec![0; n_members as usize];
+        let mut distinct = Vec::new();
+        for (row, number) in (0..=u32::MAX).zip(numbered) {
+            let span = &mut unfilled[number as usize];
+            let is_first = span.len() == sizes[number as usize] as usize && span.start < span.end;
+            if is_first {
+                copies.groups.insert(row, span.clone());
+            }
+            let place = span.next().inspect(|&place| copies.members[place as usize] = row);
+            if is_first || place.is_none() {
+                distinct.push(row);
             }
         }
-        drop(hashed);
-        let distinct = || (0..matrix.n_rows() as u32).filter(|&row| !is_later[row as usize]).collect();
-        let distinct = (!copies.groups.is_empty()).then(distinct);
-        (copies, distinct)
+        (copies, (n_members > 0).then_some(distinct))
     }
 
     /// The group that `row` leads.

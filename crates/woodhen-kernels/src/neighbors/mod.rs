@@ -14,6 +14,7 @@
 mod batch;
 mod collector;
 mod copies;
+mod pick;
 mod postings;
 mod scan;
 mod sketch;
@@ -108,7 +109,7 @@ enum Method {
     Sparse(Postings),
 }
 
-/// Rows made ready for searching. It shares the matrix, and adds at most about as much again.
+/// Rows made ready for searching. It shares the matrix, and adds at most its size and some 10 bytes a row.
 ///
 /// ```
 /// use woodhen_kernels::{distance::Metric, matrix::{Dense, Matrix}, watch::Unwatched};

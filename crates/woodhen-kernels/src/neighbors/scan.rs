@@ -1,10 +1,13 @@
 //! Compares dense queries with every site, a tile of exact keys at a time.
 
-use super::batch::{Outcome, Round};
+use super::{
+    batch::{Outcome, Round},
+    pick::{self, pick, places},
+};
 use crate::{distance::Block, watch::Cancelled};
 
 /// The sites in a tile.
-const SITES: usize = 64;
+const SITES: usize = pick::KEYS;
 
 #[derive(Default)]
 pub(super) struct Tiles {
@@ -34,15 +37,15 @@ impl Tiles {
                 continue;
             }
             self.sites.load(&sites.matrix, span.clone().map(|site| sites.row(site)));
-            self.keys.resize(n_queries * span.len(), 0.0);
-            sites.metric.keys(&self.queries, &self.sites, &mut self.keys);
-            let queries =
-                round.collectors.iter_mut().zip(&mut self.outcomes).zip(self.keys.chunks(span.len()));
-            crate::dispatch!(_ => for ((collector, outcome), keys) in queries {
-                let bound = collector.bound();
-                if *outcome == Outcome::Complete && keys.iter().fold(false, |any, &key| any | (key <= bound)) {
-                    for (site, &key) in span.clone().zip(keys) {
-                        sites.offer(site, key, collector);
+            // The padding lets the last query's keys be read as a whole pick.
+            self.keys.resize(n_queries * span.len() + SITES, 0.0);
+            sites.metric.keys(&self.queries, &self.sites, &mut self.keys[..n_queries * span.len()]);
+            let queries = round.collectors.iter_mut().zip(&mut self.outcomes).enumerate();
+            crate::dispatch!(simd => for (query, (collector, outcome)) in queries {
+                if *outcome == Outcome::Complete {
+                    let keys = self.keys[query * span.len()..].first_chunk().expect("padded");
+                    for place in places(pick(simd, keys, span.len(), collector.bound(), Some(round.goal.k))) {
+                        sites.offer(start + place, keys[place], collector);
                     }
                     if collector.len() > round.room {
                         *outcome = Outcome::Crowded;

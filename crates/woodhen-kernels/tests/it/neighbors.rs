@@ -128,7 +128,7 @@ const SHAPES: [Shape; 7] = [
 #[test]
 fn every_metric_is_exact_on_awkward_data() {
     let mut methods = BTreeSet::new();
-    for (n_rows, width) in [(2, 2), (600, 2), (300, 19)] {
+    for (n_rows, width) in [(2, 2), (600, 2), (450, 19)] {
         for shape in SHAPES {
             metrics(width).iter().for_each(|metric| methods.extend(check(metric, shape, n_rows, width)));
         }
@@ -159,7 +159,7 @@ fn large_and_wide_trees_are_exact() {
     for (metric, shape, n_rows, width) in [
         (Metric::Euclidean, Shape::HeavyTails, 20_000, 3),
         (Metric::Manhattan, Shape::Ties, 5_000, 7),
-        (Metric::Chebyshev, Shape::Noise, 5_000, 11),
+        (Metric::Chebyshev, Shape::Noise, 6_000, 11),
     ] {
         assert!(check(&metric, shape, n_rows, width).contains("kd-tree"));
     }

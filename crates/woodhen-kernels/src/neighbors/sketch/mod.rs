@@ -88,7 +88,7 @@ impl Sketch {
     /// The coarsest sketch that rules out enough to be faster than the next.
     pub fn if_it_pays(sites: &Sites) -> Option<Self> {
         let (n_sites, width) = (sites.len(), sites.matrix.n_columns());
-        let fits = n_sites >= 32 && n_sites.saturating_mul(width) >= 2048 && width <= encode::MAX_COLUMNS;
+        let fits = n_sites >= 64 && n_sites.saturating_mul(width) >= 8192 && width <= encode::MAX_COLUMNS;
         if !(fits && matches!(sites.metric, Metric::Euclidean | Metric::Cosine)) {
             return None;
         }

@@ -8,7 +8,14 @@ use super::{
     Code, Sketch, Strip,
     probe::{Filter, Probes},
 };
-use crate::{neighbors::batch::Round, simd::Level, watch::Cancelled};
+use crate::{
+    neighbors::{
+        batch::{Outcome, Round},
+        pick::places,
+    },
+    simd::Level,
+    watch::Cancelled,
+};
 
 /// Multiplies codes. Sums travel as integer vectors, whatever their bits mean.
 trait Product<S: Simd> {
@@ -170,21 +177,26 @@ impl Sketch {
             #[inline(always)]
             || {
                 let mut unseen = u64::MAX;
-                loop {
+                while unseen != 0 {
                     let filter = probes.filters[query];
                     let scores = scores(simd, strip, &filter, products);
-                    let mut passing = unseen & at_most::<S, VECTORS>(&scores, filter.limit);
-                    if passing == 0 {
-                        break;
+                    let (passing, k) = (unseen & at_most::<S, VECTORS>(&scores, filter.limit), round.goal.k);
+                    let mut admitted = passing;
+                    // Of many, the best few narrow the filter most, so they go first.
+                    if unseen == u64::MAX
+                        && (1..=S::f32s::LEN).contains(&k)
+                        && passing.count_ones() as usize > 2 * k
+                    {
+                        admitted &=
+                            at_most::<S, VECTORS>(&scores, kth_least::<S>(least::<S, VECTORS>(&scores), k));
                     }
-                    // Of many, the best narrows the filter most.
-                    if unseen == u64::MAX && round.goal.k == 1 && passing.count_ones() > 2 {
-                        passing = at_most::<S, VECTORS>(&scores, least::<S, VECTORS>(&scores).reduce_min());
+                    for place in places(admitted) {
+                        if probes.outcome(query) == Outcome::Complete {
+                            let product = products[place / S::f32s::LEN][place % S::f32s::LEN];
+                            probes.admit(self, round, query, (strip, place), product);
+                        }
                     }
-                    let place = passing.trailing_zeros() as usize;
-                    unseen &= !(1 << place);
-                    let product = products[place / S::f32s::LEN][place % S::f32s::LEN];
-                    probes.admit(self, round, query, (strip, place), product);
+                    unseen = passing & !admitted;
                 }
             },
         );
@@ -281,6 +293,16 @@ fn least<S: Simd, const VECTORS: usize>(scores: &[S::f32s; VECTORS]) -> S::f32s 
         least = least.min(score);
     }
     least
+}
+
+/// The `k`-th smallest of the different values.
+#[inline(always)]
+fn kth_least<S: Simd>(mut values: S::f32s, k: usize) -> f32 {
+    let infinite = S::f32s::splat(values.token(), f32::INFINITY);
+    for _ in 1..k {
+        values = values.simd_le(values.reduce_min()).select(infinite, values);
+    }
+    values.reduce_min()
 }
 
 #[inline(always)]

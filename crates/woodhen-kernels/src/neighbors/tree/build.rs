@@ -27,7 +27,7 @@ pub(super) fn build<T: Float>(
         });
     }
     let unpadded = columns.chunks_mut(stride).map(|cells| &mut cells[..rows.len()]).collect();
-    *nodes = Part::new(unpadded, rows, 0).build(0);
+    *nodes = Part::new(unpadded, rows, 0).build(0).concat();
     let boxes = boxes(&columns, stride, width, nodes);
     Points { columns, stride, boxes }
 }
@@ -73,20 +73,25 @@ impl<'a, T: Float> Part<'a, T> {
         Self { columns, rows, offset, strays: Box::new([[0; 2 * BATCH]; 2]) }
     }
 
-    fn build(mut self, depth: usize) -> Vec<Node> {
+    /// The nodes, in pieces that are joined only once.
+    fn build(mut self, depth: usize) -> Vec<Vec<Node>> {
         let span = 0..self.rows.len();
         if span.len() <= PARALLEL_ROWS {
             let mut nodes = Vec::new();
             self.build_span(span, depth, &mut nodes);
-            return nodes;
+            nodes.shrink_to_fit();
+            return vec![nodes];
         }
-        let (node, Some(middle)) = self.split(span.clone(), depth) else { return vec![self.leaf(span)] };
+        let (node, Some(middle)) = self.split(span.clone(), depth) else {
+            return vec![vec![self.leaf(span)]];
+        };
         let columns = self.columns.into_iter().map(|cells| cells.split_at_mut(middle)).unzip();
         let rows = self.rows.split_at_mut(middle);
         let (first, second) =
             (Part::new(columns.0, rows.0, self.offset), Part::new(columns.1, rows.1, self.offset + middle));
         let (first, second) = rayon::join(|| first.build(depth + 1), || second.build(depth + 1));
-        [&[Node { to_second: first.len() as u32 + 1, ..node }], &first[..], &second[..]].concat()
+        let to_second = 1 + first.iter().map(Vec::len).sum::<usize>() as u32;
+        [vec![Node { to_second, ..node }]].into_iter().chain(first).chain(second).collect()
     }
 
     fn build_span(&mut self, span: Range<usize>, depth: usize, nodes: &mut Vec<Node>) {

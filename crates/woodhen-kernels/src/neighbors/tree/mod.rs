@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// A node with more rows is split, unless they are identical.
-const LEAF_ROWS: usize = 64;
+const LEAF_ROWS: usize = super::pick::KEYS;
 /// No node is deeper, whatever the data.
 const MAX_DEPTH: usize = 64;
 
@@ -71,14 +71,15 @@ impl KdTree {
 
     /// Whether a tree serves this metric, and is likely to beat a scan of so many rows and columns.
     pub fn pays(metric: &Metric, n_rows: usize, n_columns: usize) -> bool {
-        // The leaves that a query meets multiply with each column, and a sketch makes a scan cheap.
+        // The leaves that a query meets nearly treble with each column, and a sketch makes a scan cheap.
         let spare_doublings = match metric {
-            Metric::Euclidean => 5,
-            Metric::Manhattan => 4,
-            Metric::Chebyshev | Metric::Minkowski(_) => 0,
+            Metric::Euclidean => 3,
+            Metric::Manhattan => 0,
+            Metric::Chebyshev | Metric::Minkowski(_) => -4,
             Metric::Cosine | Metric::Hamming | Metric::Gower(_) => return false,
         };
-        (1..=Self::MAX_COLUMNS).contains(&n_columns) && n_rows >> (n_columns + spare_doublings) > 0
+        let least_rows = (1.5 * n_columns as f64 + f64::from(spare_doublings)).exp2();
+        (1..=Self::MAX_COLUMNS).contains(&n_columns) && n_rows as f64 >= least_rows
     }
 
     /// Builds a tree, in parallel, over the given rows of a finite matrix, or over all of them.

@@ -13,6 +13,7 @@ use crate::{
         formula::{Formula, LANES, Largest, Magnitudes, Number, Squares, load},
     },
     matrix::{Float, Floats},
+    neighbors::pick::{pick, places},
 };
 
 /// Steers [`KdTree::walk`] and receives its rows. Mark the methods `#[inline(always)]`.
@@ -205,43 +206,9 @@ impl<S: Simd, F: Formula, T: Float> Walk<'_, S, F, T> {
                 }
             }
         }
-        let mut wanted = self.at_most(&keys, visitor.bound()) & (u64::MAX >> (64 - len));
-        if let Some(k @ ..=LANES) = visitor.keeps_nearest()
-            && wanted.count_ones() as usize > k + 4
-        {
-            wanted &= self.at_most(&keys, self.above_k_keys(&keys, len, k));
+        let keys = bytemuck::cast_ref(&keys);
+        for place in places(pick(self.simd, keys, len, visitor.bound(), visitor.keeps_nearest())) {
+            visitor.visit(start + place, keys[place]);
         }
-        while wanted != 0 {
-            let at = wanted.trailing_zeros() as usize;
-            visitor.visit(start + at, keys.as_flattened()[at]);
-            wanted &= wanted - 1;
-        }
-    }
-
-    #[inline(always)]
-    fn at_most(&self, keys: &[[f64; LANES]; LEAF_ROWS / LANES], bound: f64) -> u64 {
-        let mut bits = 0;
-        for (vector, keys) in keys.iter().enumerate() {
-            bits |= load(self.simd, keys).simd_le(bound).to_bitmask() << (vector * LANES);
-        }
-        bits
-    }
-
-    /// A value that at least `k` of the first `len` keys do not exceed: the `k`-th smallest of
-    /// the least in each lane.
-    #[inline(always)]
-    fn above_k_keys(&self, keys: &[[f64; LANES]; LEAF_ROWS / LANES], len: usize, k: usize) -> f64 {
-        let (zero, one) = (f64x8::splat(self.simd, 0.0), f64x8::splat(self.simd, 1.0));
-        let mut places = load(self.simd, &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
-        let mut least = f64x8::splat(self.simd, f64::INFINITY);
-        for keys in keys {
-            least = places.simd_lt(len as f64).select(least.min(load(self.simd, keys)), least);
-            places += LANES as f64;
-        }
-        let mut ranks = zero;
-        for value in least.to_array() {
-            ranks += least.simd_gt(value).select(one, zero);
-        }
-        ranks.simd_lt(k as f64).select(least, zero).reduce_max()
     }
 }
