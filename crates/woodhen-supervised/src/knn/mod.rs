@@ -50,7 +50,7 @@ impl Rule {
 /// that are in different units first, or use [`Distance::Gower`].
 ///
 /// The search is exact. The model shares the training table's cells and adds an index of at most
-/// about their size. A prediction takes O(log n) time on a few columns, and otherwise O(n d).
+/// their size and some 10 bytes a row. A prediction takes O(log n) time on a few columns, else O(n d).
 ///
 /// Cover and Hart, "Nearest neighbor pattern classification", 1967.
 ///
@@ -93,7 +93,7 @@ pub struct KnnRegressor {
 }
 
 macro_rules! impl_settings {
-    ($settings:ident, $role:ident, $model:ident, $prediction:ty, $training:expr, $target:expr) => {
+    ($settings:ident, $role:ident, $model:ident, $prediction:ty, $training:expr, $target:expr, $prediction_of:expr) => {
         impl $settings {
             /// Uses the `k` nearest rows by Euclidean distance, all counting alike. `k` counts rows,
             /// whatever their weights, and cannot be more than there are.
@@ -136,11 +136,8 @@ macro_rules! impl_settings {
                 model.memory()
             }
 
-            fn prediction<'a>(
-                model: &$model,
-                answers: impl ExactSizeIterator<Item = &'a [f64]>,
-            ) -> Result<$prediction> {
-                model.prediction(answers)
+            fn prediction(model: &$model, answers: Vec<f64>) -> Result<$prediction> {
+                $prediction_of(model, answers)
             }
         }
 
@@ -168,5 +165,21 @@ macro_rules! impl_settings {
         }
     };
 }
-impl_settings!(Knn, Classifier, KnnModel, Classification, Training::labelled, Target::of_labels);
-impl_settings!(KnnRegressor, Regressor, KnnRegressorModel, Vec<f64>, Training::numeric, Target::Numbers);
+impl_settings!(
+    Knn,
+    Classifier,
+    KnnModel,
+    Classification,
+    Training::labelled,
+    Target::of_labels,
+    KnnModel::classification
+);
+impl_settings!(
+    KnnRegressor,
+    Regressor,
+    KnnRegressorModel,
+    Vec<f64>,
+    Training::numeric,
+    Target::Numbers,
+    |_, numbers| Ok(numbers)
+);

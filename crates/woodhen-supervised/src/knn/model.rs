@@ -85,18 +85,16 @@ impl KnnModel {
         classes
     }
 
-    pub(super) fn prediction<'a>(
-        &self,
-        answers: impl ExactSizeIterator<Item = &'a [f64]>,
-    ) -> Result<Classification> {
+    /// Takes the winners out from among the probabilities, in place.
+    pub(super) fn classification(&self, mut answers: Vec<f64>) -> Result<Classification> {
         let n_classes = self.levels().len();
-        let (mut shares, mut winners) =
-            (Vec::with_capacity(answers.len() * n_classes), Vec::with_capacity(answers.len()));
-        for answer in answers {
-            shares.extend_from_slice(&answer[..n_classes]);
-            winners.push(answer[n_classes] as u32);
+        let winners: Vec<u32> =
+            answers.chunks_exact(n_classes + 1).map(|answer| answer[n_classes] as u32).collect();
+        for row in 0..winners.len() {
+            answers.copy_within(row * (n_classes + 1)..row * (n_classes + 1) + n_classes, row * n_classes);
         }
-        Classification::with_labels(Probabilities::from_rows(self.levels().clone(), shares)?, winners)
+        answers.truncate(winners.len() * n_classes);
+        Classification::with_labels(Probabilities::from_rows(self.levels().clone(), answers)?, winners)
     }
 }
 
@@ -106,7 +104,7 @@ impl ClassifierModel for KnnModel {
     }
 
     fn classify(&self, data: &Dataset) -> Result<Classification> {
-        self.prediction(self.0.answers(&[self.0.rule], data)?.chunks_exact(self.0.voters.target.answer_len()))
+        self.classification(self.0.answers(&[self.0.rule], data)?)
     }
 
     fn row_classifier(&self) -> RowClassifier<'_> {
@@ -123,12 +121,6 @@ impl fmt::Display for KnnModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "A vote of {}\nClasses: {}", self.0, listed(self.classes()))?;
         write_notes(f, &self.notes())
-    }
-}
-
-impl KnnRegressorModel {
-    pub(super) fn prediction<'a>(&self, answers: impl Iterator<Item = &'a [f64]>) -> Result<Vec<f64>> {
-        Ok(answers.map(|answer| answer[0]).collect())
     }
 }
 

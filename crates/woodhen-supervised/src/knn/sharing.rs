@@ -18,10 +18,7 @@ pub(super) trait Candidate: Sync {
     fn parts(&self) -> (Rule, Distance);
     fn remember(rule: Rule, distance: Distance, data: &Dataset) -> Result<Self::Model>;
     fn memory(model: &Self::Model) -> &Memory;
-    fn prediction<'a>(
-        model: &Self::Model,
-        answers: impl ExactSizeIterator<Item = &'a [f64]>,
-    ) -> Result<Self::Prediction>;
+    fn prediction(model: &Self::Model, answers: Vec<f64>) -> Result<Self::Prediction>;
 }
 
 /// A rule that suits any training rows, for a model that answers under other rules.
@@ -59,7 +56,10 @@ pub(super) fn try_each<C: Candidate>(
             let own = answers
                 .chunks_exact(rules.len() * answer_len)
                 .map(|all| &all[place * answer_len..][..answer_len]);
-            Ok(Trial { prediction: C::prediction(&model, own)?, notes: notes.clone() })
+            Ok(Trial {
+                prediction: C::prediction(&model, own.flatten().copied().collect())?,
+                notes: notes.clone(),
+            })
         };
         Ok(places.into_iter().map(|place| place.and_then(trial)).collect())
     };
@@ -113,7 +113,7 @@ fn leave_one_out<C: Candidate>(
         let trial = |place: usize| {
             let answer = &answers[(query * rules.len() + place) * answer_len..][..answer_len];
             let notes = notes.clone().map(|lone| lone.1.clone()).collect();
-            Ok(Trial { prediction: C::prediction(&model, [answer].into_iter())?, notes })
+            Ok(Trial { prediction: C::prediction(&model, answer.to_vec())?, notes })
         };
         places
             .iter()
@@ -129,8 +129,8 @@ fn special_rows(memory: &Memory) -> Vec<bool> {
     let mut is_special = vec![false; memory.n_rows()];
     if let Target::Classes { classes, indices } = &memory.voters.target {
         let mut counts = vec![0_usize; classes.len()];
-        indices.iter().for_each(|&class| counts[class as usize] += 1);
-        is_special = indices.iter().map(|&class| counts[class as usize] == 1).collect();
+        indices.iter().for_each(|class| counts[class] += 1);
+        is_special = indices.iter().map(|class| counts[class] == 1).collect();
     }
     if memory.space.distance() == Distance::Gower {
         let matrix = memory.index.matrix();

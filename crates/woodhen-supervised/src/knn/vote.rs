@@ -14,17 +14,42 @@ use super::{NeighborWeights, Rule};
 /// What the training rows vote for.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Target {
-    Classes {
-        classes: Levels,
-        #[serde(with = "packed")]
-        indices: Vec<u32>,
-    },
+    Classes { classes: Levels, indices: ClassIndices },
     Numbers(#[serde(with = "packed")] Vec<f64>),
+}
+
+/// Each row's class. Bytes stay in the cache, which matters because neighbours come in no order.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum ClassIndices {
+    Narrow(#[serde(with = "packed")] Vec<u8>),
+    Wide(#[serde(with = "packed")] Vec<u32>),
+}
+
+impl ClassIndices {
+    #[inline]
+    fn get(&self, row: usize) -> u32 {
+        match self {
+            Self::Narrow(indices) => indices[row].into(),
+            Self::Wide(indices) => indices[row],
+        }
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = usize> {
+        let len = match self {
+            Self::Narrow(indices) => indices.len(),
+            Self::Wide(indices) => indices.len(),
+        };
+        (0..len).map(|row| self.get(row) as usize)
+    }
 }
 
 impl Target {
     pub fn of_labels(labels: Labels) -> Self {
         let (classes, indices) = labels.into_parts();
+        let indices = match classes.len() {
+            ..=256 => ClassIndices::Narrow(indices.iter().map(|&class| class as u8).collect()),
+            _ => ClassIndices::Wide(indices),
+        };
         Self::Classes { classes, indices }
     }
 
@@ -40,7 +65,7 @@ impl Target {
     pub fn suits(&self, n_rows: usize) -> bool {
         match self {
             Self::Classes { classes, indices } => {
-                indices.len() == n_rows && indices.iter().all(|&class| (class as usize) < classes.len())
+                indices.iter().len() == n_rows && indices.iter().all(|class| class < classes.len())
             }
             Self::Numbers(numbers) => {
                 numbers.len() == n_rows && numbers.iter().all(|number| number.is_finite())
@@ -110,7 +135,7 @@ impl Voters {
     #[inline]
     fn ballot(&self, row: u32) -> Ballot {
         let value = match &self.target {
-            Target::Classes { indices, .. } => indices[row as usize].into(),
+            Target::Classes { indices, .. } => indices.get(row as usize).into(),
             Target::Numbers(numbers) => numbers[row as usize],
         };
         Ballot { value, weight: self.weights.get(row as usize).copied().unwrap_or(1.0) }
@@ -120,7 +145,7 @@ impl Voters {
     fn parties(&self, group: &[u32]) -> Vec<Vec<u32>> {
         let Target::Classes { indices, .. } = &self.target else { return vec![group.to_vec()] };
         let mut parties = BTreeMap::<u32, Vec<u32>>::new();
-        group.iter().for_each(|&row| parties.entry(indices[row as usize]).or_default().push(row));
+        group.iter().for_each(|&row| parties.entry(indices.get(row as usize)).or_default().push(row));
         parties.into_values().collect()
     }
 

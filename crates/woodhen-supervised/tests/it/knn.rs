@@ -143,6 +143,15 @@ fn gower_and_hamming_take_mixed_columns() {
 }
 
 #[test]
+fn any_number_of_classes_can_vote() {
+    for n_classes in [256, 257] {
+        let rows = column(&Vec::from_iter((0..n_classes).map(f64::from)));
+        let model = Knn::new(1).fit(&rows.clone().with_labels(0..n_classes).unwrap()).unwrap();
+        assert!(model.predict(&rows).unwrap().indices().iter().copied().eq(0..n_classes));
+    }
+}
+
+#[test]
 fn neighbors_are_numbered_as_in_the_given_table() {
     let train = column(&[0.0, 1.0, 2.0, 3.0]).with_labels([None, Some("a"), Some("a"), Some("b")]).unwrap();
     let model = Knn::new(2).fit(&train.with_weights([1.0, 0.0, 1.0, 1.0]).unwrap()).unwrap();
