@@ -35,3 +35,7 @@ struct Evaluation;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/model-files.md")]
 struct ModelFiles;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/files.md")]
+struct Files;
