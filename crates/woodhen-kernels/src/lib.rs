@@ -5,6 +5,7 @@
 //! that does not fit is a bug and panics. The crates above it check users' input first.
 #![allow(unsafe_code)]
 
+pub mod cluster;
 pub mod distance;
 pub mod elementwise;
 pub mod linalg;

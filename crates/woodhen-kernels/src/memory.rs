@@ -1,5 +1,7 @@
 //! Large buffers that are cheap to touch for the first time.
 
+use std::sync::atomic::AtomicU64;
+
 use bytemuck::Zeroable;
 
 /// A vector of zeros. A large one asks for huge pages, which makes its first touch several times
@@ -8,6 +10,14 @@ pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
     let mut buffer = bytemuck::zeroed_vec(len);
     prefer_huge_pages(&mut buffer);
     buffer
+}
+
+/// As [`zeroed`], for cells that threads write through a shared reference.
+pub fn zeroed_atomics(len: usize) -> Vec<AtomicU64> {
+    let mut buffer = Box::new_zeroed_slice(len);
+    prefer_huge_pages(&mut buffer);
+    // SAFETY: an `AtomicU64` has the bit validity of a `u64`, so zeros are a value of it.
+    unsafe { buffer.assume_init() }.into_vec()
 }
 
 /// An empty vector with room for `capacity` items, on huge pages if it is large.

@@ -12,17 +12,21 @@
 //! | Other sparse rows | Every pair |
 
 mod batch;
+mod centres;
 mod collector;
 mod copies;
 mod pick;
 mod postings;
 mod scan;
 mod sketch;
+mod spanning;
 mod tree;
 
 use std::fmt;
 
 pub use batch::Queries;
+pub use centres::{CentreSearch, CentreTracker};
+pub use spanning::Edge;
 pub use tree::{KdTree, Node, Visitor};
 
 use self::{

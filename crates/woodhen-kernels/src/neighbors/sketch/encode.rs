@@ -31,7 +31,7 @@ pub(super) struct Frame {
     center: Vec<f64>,
     unit: f64,
     /// The least residual.
-    floor: f32,
+    pub floor: f32,
 }
 
 fn median(values: &mut [f64]) -> Option<f64> {

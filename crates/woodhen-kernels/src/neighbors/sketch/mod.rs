@@ -5,6 +5,8 @@
 //! two residuals of the distance between their codes, which one dot product gives. Sites that this
 //! cannot rule out are settled by the exact formula.
 
+mod bounds;
+mod coded;
 mod encode;
 mod probe;
 mod sweep;
@@ -12,7 +14,11 @@ mod sweep;
 use rayon::prelude::*;
 
 use self::encode::{Encoder, Frame, Summary};
-pub(super) use self::probe::Probes;
+pub(super) use self::{
+    bounds::Bounds,
+    coded::{BATCH, CodedRows},
+    probe::Probes,
+};
 use super::{
     Reach, Sites,
     batch::Round,

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Widens a length by far more than the rounding of the few operations that made it.
-const MARGIN: f32 = 1.0 + 1.0 / (1 << 18) as f32;
+pub(super) const MARGIN: f32 = 1.0 + 1.0 / (1 << 18) as f32;
 
 /// The test that the sweep applies. A site passes if its score,
 /// `offset + residual * per_residual + scale * dot * per_product`, is at most `limit`: that is, if
