@@ -4,6 +4,7 @@
 //! [`Truth`](crate::Truth). A metric with no value, such as the precision of a class that was never
 //! predicted, is an error of kind `Undefined` and never 0.
 
+mod clustering;
 mod confusion;
 mod cost;
 mod curves;
@@ -16,6 +17,10 @@ mod regression;
 
 use std::{fmt::Debug, sync::Arc};
 
+pub use clustering::{
+    ClassesToClusters, Partition, Scatter, adjusted_rand, calinski_harabasz, classes_to_clusters,
+    davies_bouldin, normalized_mutual_information, purity, scatter, silhouette, silhouette_by, silhouettes,
+};
 pub use confusion::{ClassCounts, ConfusionCell, ConfusionMatrix};
 pub use cost::CostMatrix;
 pub use curves::{
