@@ -5,6 +5,7 @@
 mod load;
 
 pub use load::{Loader, load, load_classifier, load_clusterer, load_regressor, load_transformer};
+pub use woodhen_cluster as cluster;
 pub use woodhen_core::*;
 pub use woodhen_crowd as crowd;
 pub use woodhen_eval::{self as eval, metrics};
@@ -15,6 +16,7 @@ pub use woodhen_supervised as supervised;
 /// What most programs need: the data set, the traits, the splitters and every estimator's settings.
 #[allow(unused_imports)]
 pub mod prelude {
+    pub use woodhen_cluster::prelude::*;
     pub use woodhen_core::{
         Assigner, Assignments, BoxedClassifier, BoxedClusterer, BoxedRegressor, BoxedTransformer,
         ClassWeights, Classifier, ClassifierModel, ClusterModel, Clusterer, Column, Dataset, Distance,

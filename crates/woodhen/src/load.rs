@@ -20,7 +20,12 @@ impl Default for Loader {
 impl Loader {
     /// A loader that knows every built-in model.
     pub fn new() -> Self {
-        let crates = [woodhen_eval::register, woodhen_preprocess::register, woodhen_supervised::register];
+        let crates = [
+            woodhen_cluster::register,
+            woodhen_eval::register,
+            woodhen_preprocess::register,
+            woodhen_supervised::register,
+        ];
         Self(crates.into_iter().fold(Registry::new(), |registry, register| register(registry)))
     }
 

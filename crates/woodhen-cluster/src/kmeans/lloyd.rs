@@ -1,0 +1,188 @@
+//! Lloyd's iterations.
+
+use rayon::prelude::*;
+use woodhen_core::{Dense, Matrix, Result, Task};
+use woodhen_kernels::{
+    cluster::{CentreSums, Move},
+    distance::Metric,
+    linalg::dot,
+    neighbors::{CentreSearch, CentreTracker},
+};
+
+use super::{Geometry, KMeans};
+use crate::rows::{check_size, out_of_range, weighted_sum};
+
+/// Rows made ready for k-means.
+pub(super) struct Points<'a> {
+    pub search: CentreSearch,
+    pub weights: Option<&'a [f64]>,
+    pub geometry: Geometry,
+    /// For cosine distance, what gives each row length 1, or 0 for a row of zeros.
+    scales: Option<Vec<f64>>,
+}
+
+/// Where one start ended. Each row's label is its nearest centroid.
+pub(super) struct Run {
+    pub centroids: Dense,
+    pub labels: Vec<u32>,
+    pub inertia: f64,
+    pub iterations: usize,
+    pub converged: bool,
+}
+
+impl<'a> Points<'a> {
+    pub fn new(matrix: Matrix, weights: Option<&'a [f64]>, geometry: Geometry) -> Result<Self> {
+        check_size(matrix.n_rows())?;
+        let scales = (geometry == Geometry::Cosine).then(|| unit_scales(&matrix)).transpose()?;
+        Ok(Self { search: CentreSearch::new(matrix, geometry.metric()), weights, geometry, scales })
+    }
+
+    pub fn matrix(&self) -> &Matrix {
+        self.search.matrix()
+    }
+
+    /// Whether a row has a place in this geometry, as a row of zeros has no direction.
+    pub fn is_placed(&self, row: usize) -> bool {
+        self.scales.as_ref().is_none_or(|scales| scales[row] > 0.0)
+    }
+
+    /// A row with a key no larger than this is at its centroid, as far as rounding can tell.
+    pub fn negligible_key(&self) -> f64 {
+        match self.geometry {
+            Geometry::Euclidean => 0.0,
+            Geometry::Cosine => 32.0 * f64::EPSILON,
+        }
+    }
+
+    pub fn record(&self, moves: &[Move], sums: &mut CentreSums) {
+        sums.apply(moves, self.matrix(), self.weights, self.scales.as_deref());
+    }
+
+    /// The key from each row to its centroid.
+    pub fn keys(&self, centroids: &Dense, labels: &[u32]) -> Vec<f64> {
+        self.search.keys(centroids, |row| labels[row])
+    }
+
+    pub fn inertia(&self, centroids: &Dense, labels: &[u32]) -> Result<f64> {
+        let inertia = weighted_sum(&self.keys(centroids, labels), self.weights);
+        if inertia.is_finite() { Ok(inertia) } else { Err(out_of_range()) }
+    }
+
+    pub fn finish(
+        &self,
+        centroids: Dense,
+        labels: Vec<u32>,
+        iterations: usize,
+        converged: bool,
+    ) -> Result<Run> {
+        let inertia = self.inertia(&centroids, &labels)?;
+        if let (Matrix::Dense(rows), Geometry::Euclidean) = (self.matrix(), self.geometry) {
+            let vanished = |(row, &label): (usize, &u32)| {
+                let (row, centroid) = (rows.row(row), centroids.row(label as usize));
+                Metric::Euclidean.key(row, centroid) == 0.0 && Metric::Chebyshev.key(row, centroid) > 0.0
+            };
+            if !inertia.is_normal() && labels.iter().enumerate().any(vanished) {
+                return Err(out_of_range());
+            }
+        }
+        Ok(Run { centroids, labels, inertia, iterations, converged })
+    }
+}
+
+fn unit_scales(matrix: &Matrix) -> Result<Vec<f64>> {
+    let scale = |buffer: &mut Vec<f64>, row: usize| {
+        let values = match matrix {
+            Matrix::Sparse(matrix) => matrix.row(row).1,
+            Matrix::Dense(matrix) => {
+                buffer.resize(matrix.n_columns(), 0.0);
+                matrix.read_row(row, buffer);
+                buffer
+            }
+        };
+        match dot(values, values) {
+            norm if norm.is_normal() => Ok(norm.sqrt().recip()),
+            _ if values.iter().all(|&value| value == 0.0) => Ok(0.0),
+            _ => Err(out_of_range()),
+        }
+    };
+    (0..matrix.n_rows()).into_par_iter().with_min_len(1024).map_init(Vec::new, scale).collect()
+}
+
+/// The centroid of each cluster. One with no rows keeps its `previous` place.
+pub(super) fn centroids(sums: &CentreSums, previous: &Dense, geometry: Geometry) -> Dense {
+    let (mut values, width) = (previous.clone().into_vec(), previous.n_columns());
+    let clusters = values.par_chunks_mut(width).enumerate().with_min_len(1 + (1 << 14) / width);
+    clusters.for_each(|(cluster, centroid)| {
+        sums.write_mean(cluster, centroid);
+        let length = if geometry == Geometry::Cosine { dot(centroid, centroid).sqrt() } else { 0.0 };
+        if length > 0.0 {
+            centroid.iter_mut().for_each(|value| *value /= length);
+        }
+    });
+    Dense::new(values, previous.n_rows(), width)
+}
+
+pub(super) fn run(settings: &KMeans, points: &Points<'_>, start: Dense, task: &Task) -> Result<Run> {
+    let mut sums = CentreSums::new(settings.k, start.n_columns());
+    let (mut tracker, mut current) = (points.search.tracker(), start);
+    let mut moves = tracker.update(&current, task)?;
+    let (mut iterations, mut converged, mut small_shift) = (0, false, 0.0);
+    while iterations < settings.max_iter && !converged {
+        points.record(&moves, &mut sums);
+        fill_empty(points, &current, &mut tracker, &mut sums);
+        let next = centroids(&sums, &current, points.geometry);
+        if iterations == 0 && settings.tolerance > 0.0 {
+            let cells =
+                (0..settings.k).map(|cluster| sums.weight(cluster)).sum::<f64>() * next.n_columns() as f64;
+            small_shift = settings.tolerance * points.inertia(&next, tracker.labels())? / cells;
+        }
+        let shift = Metric::Euclidean.key(current.values(), next.values());
+        moves = tracker.update(&next, task)?;
+        let is_full = keeps_every_cluster(&moves, &sums, settings.k);
+        converged = shift == 0.0 || is_full && (moves.is_empty() || shift <= small_shift);
+        (current, iterations) = (next, iterations + 1);
+        task.advance(1)?;
+    }
+    points.finish(current, tracker.into_labels(), iterations, converged)
+}
+
+fn keeps_every_cluster(moves: &[Move], sums: &CentreSums, k: usize) -> bool {
+    let mut counts: Vec<usize> = (0..k).map(|cluster| sums.count(cluster)).collect();
+    for step in moves {
+        counts[step.to as usize] += 1;
+        counts[step.from as usize] -= 1;
+    }
+    !counts.contains(&0)
+}
+
+/// Gives each empty cluster one of the rows that are farthest from their centroids, while there are any.
+fn fill_empty(
+    points: &Points<'_>,
+    centroids: &Dense,
+    tracker: &mut CentreTracker<'_>,
+    sums: &mut CentreSums,
+) {
+    let k = centroids.n_rows();
+    let mut empty: Vec<u32> =
+        (0..k as u32).rev().filter(|&cluster| sums.count(cluster as usize) == 0).collect();
+    if empty.is_empty() {
+        return;
+    }
+    let keys = points.keys(centroids, tracker.labels());
+    let is_astray = |&row: &usize| keys[row] > points.negligible_key() && points.is_placed(row);
+    let mut rows: Vec<usize> = (0..keys.len()).filter(is_astray).collect();
+    let farther = |a: &usize, b: &usize| keys[*b].total_cmp(&keys[*a]).then(a.cmp(b));
+    // Each cluster withholds at most its last row, so the `k` farthest are enough.
+    if rows.len() > k {
+        rows.select_nth_unstable_by(k, farther);
+        rows.truncate(k);
+    }
+    rows.sort_unstable_by(farther);
+    for row in rows {
+        if sums.count(tracker.labels()[row] as usize) > 1
+            && let Some(cluster) = empty.pop()
+        {
+            points.record(&[tracker.put(row, cluster)], sums);
+        }
+    }
+}

@@ -1,0 +1,233 @@
+use woodhen_check::Law;
+use woodhen_cluster::{Geometry, KMeans, LloydStep};
+use woodhen_core::{
+    Assigner, ClusterModel, Clusterer, Dataset, Dense, ErrorKind, Model, Note, Saved,
+    ndarray::{Array2, array, s},
+};
+use woodhen_kernels::{
+    cluster::{CentreSums, Move},
+    distance::Metric,
+    neighbors::CentreSearch,
+    simd::Level,
+    watch::Unwatched,
+};
+
+use crate::support::*;
+
+#[test]
+fn obeys_the_laws() {
+    laws().check_clusterer(&KMeans::new(3)).unwrap();
+    laws().check_clusterer(&KMeans::new(3).mini_batch(32).restarts(2)).unwrap();
+    laws()
+        .except(Law::LargeOffset, "a shift changes directions")
+        .check_clusterer(&KMeans::new(3).cosine())
+        .unwrap();
+}
+
+#[test]
+fn agrees_with_scikit_learn() {
+    let (data, peer) = (peer_rows().with_weights(numbers(&PEERS["weights"])).unwrap(), &PEERS["kmeans"]);
+    let start = data.to_array().unwrap().slice(s![..4, ..]).to_owned();
+    let model = KMeans::new(4).initial_centroids(start).tolerance(0.0).fit(&data).unwrap();
+    assert_close(model.centroids(), &numbers(&peer["centroids"]), 1e-12);
+    assert_close([&model.inertia()], &numbers(&peer["inertia"]), 1e-12);
+    assert_eq!(model.assignments(), &peer_clusters(&peer["labels"]));
+    assert!(model.converged() && model.notes().is_empty());
+}
+
+fn dense(x: Array2<f64>) -> Dense {
+    Dense::new(x.iter().copied().collect(), x.nrows(), x.ncols())
+}
+
+/// Runs Lloyd's iterations, checking every label and gain against a search with no sketch and no bounds.
+fn check_against_plain(x: &Array2<f64>, k: usize, geometry: Geometry, case: &str) {
+    let metric = if geometry == Geometry::Cosine { Metric::Cosine } else { Metric::Euclidean };
+    let fast = CentreSearch::new(dense(x.clone()).into(), metric.clone());
+    let plain = CentreSearch::unsketched(dense(x.clone()).into(), metric);
+    let (data, mut centroids) = (Dataset::from(x.clone()), x.slice(s![..k, ..]).to_owned());
+    let (mut ours, mut theirs) = (fast.tracker(), plain.tracker());
+    for iteration in 0..8 {
+        let centres = dense(centroids.clone());
+        assert_eq!(
+            ours.update(&centres, &Unwatched),
+            theirs.update(&centres, &Unwatched),
+            "{case}, {iteration}"
+        );
+        assert_eq!(ours.put(iteration, 0), theirs.put(iteration, 0));
+        centroids = LloydStep::new(&data, centroids.view(), geometry)
+            .unwrap()
+            .next_centroids(centroids.view())
+            .unwrap();
+    }
+    let (keys, candidates) =
+        (plain.keys(&dense(centroids), |row| theirs.labels()[row]), dense(x.slice(s![9..14, ..]).to_owned()));
+    let gains = |search: &CentreSearch| {
+        let mut takers = vec![0; keys.len()];
+        (search.gains(&candidates, &keys, None, &mut takers, &Unwatched), takers)
+    };
+    assert_eq!(gains(&fast), gains(&plain), "{case}");
+}
+
+#[test]
+fn bounds_and_sketches_change_no_label_at_any_level() {
+    for level in Level::available() {
+        for (seed, shape) in (0..).zip(SHAPES) {
+            for (width, k, geometry) in
+                [(3, 5, Geometry::Euclidean), (19, 70, Geometry::Euclidean), (4, 33, Geometry::Cosine)]
+            {
+                let case = format!("{level}, {shape:?}, {width} columns, k = {k}");
+                level.install(|| check_against_plain(&rows(shape, 600, width, seed), k, geometry, &case));
+            }
+        }
+    }
+    check_against_plain(
+        &rows(Shape::Noise, 1500, 2, 0),
+        600,
+        Geometry::Euclidean,
+        "several panels in a group",
+    );
+    let mut outliers = rows(Shape::Noise, 200, 3, 0);
+    (outliers[[2, 0]], outliers[[50, 1]], outliers[[51, 1]]) = (1e30, -1e60, 1e13);
+    check_against_plain(&outliers, 6, Geometry::Euclidean, "rows too far away to code");
+}
+
+#[test]
+fn bounds_spare_the_work_once_centres_settle() {
+    let x = rows(Shape::Blobs, 700, 4, 1);
+    let (search, start) =
+        (CentreSearch::new(dense(x.clone()).into(), Metric::Euclidean), x.slice(s![..7, ..]));
+    let mut tracker = search.tracker();
+    for step in 0..5 {
+        tracker.update(&dense(&start + 0.01 * f64::from(step)), &Unwatched).unwrap();
+    }
+    assert_eq!(tracker.meetings(), 700);
+}
+
+#[test]
+fn duplicates_give_fewer_clusters_and_say_so() {
+    for model in [KMeans::new(3), KMeans::new(3).mini_batch(4)] {
+        let model = model.fit(&column(&[1.0, 1.0, 5.0, 5.0])).unwrap();
+        assert_eq!(model.inertia(), 0.0);
+        assert!(
+            model.converged() && model.to_string().contains("found only 2 distinct clusters of 3"),
+            "{model}"
+        );
+    }
+    let tenths = column(&[0.1; 40]).with_weights((1..=40).map(|weight| f64::from(weight) / 7.0)).unwrap();
+    let model = KMeans::new(2).fit(&tenths).unwrap();
+    assert!(model.converged() && model.inertia() < 1e-30);
+}
+
+#[test]
+fn an_empty_cluster_takes_the_farthest_row() {
+    let means = KMeans::new(3).initial_centroids(array![[0.0], [10.0], [1000.0]]);
+    assert_eq!(means.fit(&column(&[0.0, 1.0, 10.0, 11.0])).unwrap().inertia(), 0.5);
+    let model = KMeans::new(9)
+        .initial_centroids(Array2::zeros((9, 3)))
+        .fit(&rows(Shape::Grid, 300, 3, 0).into())
+        .unwrap();
+    assert!(model.assignments().sizes().iter().filter(|&&size| size > 0).count() == 9);
+}
+
+#[test]
+fn centroids_are_exact_where_plain_sums_cancel() {
+    assert_eq!(KMeans::new(1).fit(&column(&[1e16, 1.0, -1e16, 1.0])).unwrap().centroids()[[0, 0]], 0.5);
+    let (rows, mut sums) = (dense(array![[0.25], [1e17], [0.5]]).into(), CentreSums::new(2, 1));
+    sums.apply(&[0, 1, 2].map(|row| Move { row, from: u32::MAX, to: 0 }), &rows, None, None);
+    sums.apply(&[Move { row: 1, from: 0, to: 1 }], &rows, None, None);
+    let mut mean = [0.0];
+    sums.write_mean(0, &mut mean);
+    assert_eq!(mean, [0.375], "an outlier that passes through leaves no trace");
+}
+
+#[test]
+fn many_rows_give_the_same_bits_on_any_number_of_threads() {
+    let data = Dataset::from(rows(Shape::Noise, 12_000, 6, 0));
+    let fit =
+        |threads| on_threads(threads, || KMeans::new(40).max_iter(4).fit(&data).unwrap().to_bytes().unwrap());
+    assert!(fit(1) == fit(2) && fit(1) == fit(7));
+}
+
+#[test]
+fn sparse_rows_cluster_as_dense_ones_do() {
+    let mut x = rows(Shape::Noise, 200, 30, 2).mapv(|value| if value > 0.6 { value } else { 0.0 });
+    x.row_mut(3).fill(0.0);
+    for means in [KMeans::new(5), KMeans::new(5).cosine()] {
+        let (dense, sparse) = (means.fit(&x.clone().into()).unwrap(), means.fit(&sparse(&x)).unwrap());
+        assert_eq!(dense.assignments(), sparse.assignments());
+        assert_close(sparse.centroids(), dense.centroids().as_slice().unwrap(), 1e-12);
+    }
+    let timestamps = sparse(&array![[1.7e9], [1.7e9 + 1.0], [1.7e9 + 5.0], [1.7e9 + 6.0]]);
+    assert_eq!(KMeans::new(2).fit(&timestamps).unwrap().inertia(), 1.0);
+}
+
+#[test]
+fn cosine_ignores_the_length_of_rows() {
+    let model = KMeans::new(2)
+        .cosine()
+        .fit(&array![[3.0, 4.0], [300.0, 400.0], [0.0, -1.0], [0.0, -50.0]].into())
+        .unwrap();
+    let first = model.assignments().as_slice()[0].unwrap();
+    assert_close(model.centroids().row(first), &[0.6, 0.8], 1e-15);
+    assert!(model.inertia() < 1e-15 && model.assignments().sizes() == [2, 2]);
+}
+
+#[test]
+fn mini_batches_come_near_the_full_result_and_restarts_never_lose() {
+    let data = Dataset::from(rows(Shape::Blobs, 4000, 4, 3));
+    let (full, quick) =
+        (KMeans::new(7).fit(&data).unwrap(), KMeans::new(7).mini_batch(200).fit(&data).unwrap());
+    assert!(quick.converged() && quick.inertia() < 1.01 * full.inertia());
+    assert_eq!(&quick.assign(&data).unwrap(), quick.assignments());
+    let noise = Dataset::from(rows(Shape::Noise, 200, 2, 3));
+    let inertias = [1, 3, 9].map(|restarts| KMeans::new(9).restarts(restarts).fit(&noise).unwrap().inertia());
+    assert!(inertias.is_sorted_by(|a, b| a >= b) && inertias[2] < inertias[0]);
+}
+
+#[test]
+fn merged_steps_make_one_iteration() {
+    let x = rows(Shape::Offset, 300, 3, 4);
+    let (data, start) = (Dataset::from(x.clone()), x.slice(s![..5, ..]));
+    let step = |rows: std::ops::Range<usize>| {
+        LloydStep::new(&data.select_rows(rows).unwrap(), start, Geometry::Euclidean).unwrap()
+    };
+    let mut all = step(0..0);
+    for part in [0..7, 7..200, 200..300] {
+        all.merge(&Saved::new("step", &step(part)).unwrap().state().unwrap()).unwrap();
+    }
+    let model = KMeans::new(5).initial_centroids(start.to_owned()).max_iter(1).fit(&data).unwrap();
+    assert_eq!(all.next_centroids(start).unwrap(), model.centroids());
+    assert_eq!(all.sizes().iter().sum::<usize>(), 300);
+    assert!(matches!(model.notes()[..], [Note::NotConverged { .. }]));
+    assert!(all.merge(&LloydStep::new(&data, start, Geometry::Cosine).unwrap()).is_err());
+}
+
+#[test]
+fn bad_settings_and_numbers_are_refused() {
+    let (data, two) = (column(&[1.0, 2.0, 4.0]), KMeans::new(2));
+    let starts = [array![[1.0]], array![[1.0], [f64::NAN]]].map(|start| two.clone().initial_centroids(start));
+    let others = [
+        KMeans::new(0),
+        KMeans::new(4),
+        two.clone().restarts(0),
+        two.clone().mini_batch(0),
+        two.clone().tolerance(-1.0),
+    ];
+    for means in starts.iter().chain(&others) {
+        assert_eq!(means.fit(&data).unwrap_err().kind(), ErrorKind::Setting, "{means:?}");
+    }
+    for unit in [1e-200, 1e200] {
+        assert!(
+            two.fit(&column(&[unit, 2.0 * unit, 9.0 * unit])).unwrap_err().to_string().contains("rescale")
+        );
+    }
+}
+
+#[test]
+fn rows_of_no_weight_keep_their_places() {
+    let data = column(&[0.0, f64::NAN, 1.0, 9.0]).with_weights([1.0, 0.0, 1.0, 1.0]).unwrap();
+    assert_eq!(
+        renumbered(KMeans::new(2).fit(&data).unwrap().assignments()).as_slice(),
+        [Some(0), None, Some(0), Some(1)]
+    );
+}
