@@ -39,3 +39,7 @@ struct ModelFiles;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/files.md")]
 struct Files;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/clustering.md")]
+struct Clustering;

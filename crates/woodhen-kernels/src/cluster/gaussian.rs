@@ -258,6 +258,7 @@ fn score<S: Simd>(
 
 /// The squared length of a packed triangle times each row, `N` vectors of rows at a time.
 #[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "counted loops unroll into registers")]
 fn whitened_squares<S: Simd, const N: usize>(
     simd: S,
     entries: &[f64],

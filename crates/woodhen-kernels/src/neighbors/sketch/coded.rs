@@ -133,6 +133,7 @@ impl CodedRows {
 
     /// The last team is made up with repeats, which `take` sees too.
     #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "counted loops unroll into registers")]
     fn score_teams<S: Simd, const N: usize, const TEAM: usize, const FLOATS: bool>(
         &self,
         simd: S,
