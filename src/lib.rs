@@ -5,6 +5,10 @@
 struct Preparing;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/factorisation.md")]
+struct Factorisation;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/crowd.md")]
 struct Crowd;
 

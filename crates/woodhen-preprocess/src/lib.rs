@@ -4,6 +4,7 @@
 //! weights, and finds its columns by name.
 
 mod columns;
+mod decompose;
 mod impute;
 mod numeric;
 mod one_hot;
@@ -12,6 +13,7 @@ mod scale;
 mod text;
 mod unit_length;
 
+pub use decompose::{Nmf, NmfModel, Pca, PcaModel, TruncatedSvd, TruncatedSvdModel};
 pub use impute::{Impute, ImputeModel};
 pub use one_hot::{OneHot, OneHotModel};
 pub use prepare::{Prepare, PrepareModel};
@@ -23,7 +25,7 @@ use woodhen_core::Registry;
 /// What most programs need from this crate.
 pub mod prelude {
     pub use crate::{Impute, MaxAbs, MinMax, Norm, OneHot, Prepare, RobustScale, Standardize, UnitLength};
-    pub use crate::{TfIdf, WordCounts};
+    pub use crate::{Nmf, Pca, TfIdf, TruncatedSvd, WordCounts};
 }
 
 /// Adds this crate's models to `registry`.
@@ -32,6 +34,9 @@ pub fn register(registry: Registry) -> Registry {
         .register::<ImputeModel>()
         .register::<OneHotModel>()
         .register::<ScalerModel>()
+        .register::<NmfModel>()
+        .register::<PcaModel>()
+        .register::<TruncatedSvdModel>()
         .register::<TextModel>()
         .register::<UnitLengthModel>()
 }

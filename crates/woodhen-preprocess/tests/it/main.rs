@@ -1,5 +1,6 @@
 //! The preparing steps against the laws, scikit-learn and small worked examples.
 
+mod decompose;
 mod impute;
 mod laws;
 mod one_hot;

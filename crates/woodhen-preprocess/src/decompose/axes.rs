@@ -1,0 +1,260 @@
+//! The directions along which a table's rows reach furthest, from their mean or from the origin.
+
+use woodhen_core::{Dataset, Dense, Error, Matrix, Monitor, Result};
+use woodhen_kernels::{
+    linalg::{Eigen, View, axpy, product, symmetric_eigen, unit_scale},
+    moments::{CoMoments, Moment, Moments, Products, Rows},
+};
+
+use super::{
+    lanczos::{self, Basis, Operator},
+    overflow,
+    products::TwoSided,
+    transposed,
+};
+
+/// How many axes to find.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wanted {
+    Count(usize),
+    /// The fewest that hold this share of the sum of squares.
+    Share(f64),
+}
+
+/// Where lengths are measured from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Mean,
+    Zero,
+}
+
+pub struct Axes {
+    /// The weighted sum of squares along each axis, greatest first.
+    pub squares: Vec<f64>,
+    /// One unit vector a row, whose entry of greatest size is positive.
+    pub vectors: Vec<f64>,
+    /// The weighted sum of squares in all directions.
+    pub total: f64,
+    pub columns: Moments,
+}
+
+impl Axes {
+    /// The axes of `table`, which holds the features of `data`. Missing and infinite cells are refused.
+    pub fn of(
+        data: &Dataset,
+        table: &Matrix,
+        origin: Origin,
+        wanted: Wanted,
+        products: Products,
+    ) -> Result<Self> {
+        let (n_rows, n_columns) = (table.n_rows(), table.n_columns());
+        let rows = Rows::all().weighted(data.weights());
+        // The scatter matrix costs rows times columns squared, but in one pass at the CPU's full speed.
+        let has_small_scatter = match table {
+            Matrix::Dense(_) => n_columns <= n_rows.clamp(256, 4096),
+            Matrix::Sparse(_) => n_columns <= 256,
+        };
+        if !has_small_scatter {
+            data.check_finite(table)?;
+            return Self::of_wide(data, table, Moments::of(table, rows), origin, wanted);
+        }
+        // On few columns, reading the table takes longer than multiplying it at either precision.
+        let products = if n_columns > 64 { products } else { Products::Double };
+        let task = data.monitor().task("measuring covariance", n_rows);
+        let moments = CoMoments::of(std::slice::from_ref(table), rows, products, &task)?;
+        if !moments.columns().iter().all(|column| column.count() == n_rows && column.scatter().is_finite()) {
+            data.check_finite(table)?;
+        }
+        Self::of_moments(&moments, origin, wanted, data.monitor())
+    }
+
+    pub fn of_moments(
+        moments: &CoMoments,
+        origin: Origin,
+        wanted: Wanted,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let (columns, mut scatter) = (moments.columns().clone(), moments.scatter().to_vec());
+        let (size, total) = (columns.len(), total(&columns, origin)?);
+        if origin == Origin::Zero {
+            let means = columns.means();
+            for (row, mean) in scatter.chunks_exact_mut(size).zip(&means) {
+                axpy(row, moments.weight() * mean, &means);
+            }
+        }
+        let eigen = match wanted {
+            Wanted::Count(count) if lanczos::pays(size, count) => {
+                let matrix = View::new(&scatter, size, size);
+                let operator = |vectors: &[f64]| {
+                    let vectors = View::new(vectors, vectors.len() / size, size);
+                    product(vectors, matrix).scaled(unit_scale(total)).parallel().to_vec()
+                };
+                search(&operator, size, wanted, total, monitor)?
+            }
+            _ => {
+                let all = symmetric_eigen(&scatter, size).ok_or_else(overflow)?;
+                let count = wanted.among(&all.values, total).unwrap_or(size);
+                lanczos::truncated(all, count)
+            }
+        };
+        Ok(Self::finished(eigen, total, columns))
+    }
+
+    /// Works on the shorter side of the table, through products alone.
+    fn of_wide(
+        data: &Dataset,
+        table: &Matrix,
+        columns: Moments,
+        origin: Origin,
+        wanted: Wanted,
+    ) -> Result<Self> {
+        let (n_rows, n_columns, total) = (table.n_rows(), table.n_columns(), total(&columns, origin)?);
+        let table = Scaled::new(table, data.weights(), &columns, origin, unit_scale(total).sqrt());
+        let size = n_rows.min(n_columns);
+        let operator = |vectors: &[f64]| {
+            let (width, block) = (vectors.len() / size, transposed(vectors, size));
+            let image = match n_columns <= n_rows {
+                true => table.transposed_times(table.times(&block, width), width),
+                false => table.times(&table.transposed_times(block, width), width),
+            };
+            transposed(&image, width)
+        };
+        let mut eigen = search(&operator, size, wanted, total, data.monitor())?;
+        if n_columns > n_rows {
+            let width = eigen.values.len();
+            woodhen_core::check_dense_budget(width, n_columns, "ask for fewer components")?;
+            let images = transposed(&table.transposed_times(transposed(&eigen.vectors, size), width), width);
+            let mut basis = Basis::new(n_columns, width);
+            for block in images.chunks(16 * n_columns) {
+                data.monitor().check()?;
+                let mut block = block.to_vec();
+                basis.orthonormalise(&mut block);
+                basis.vectors.extend(block);
+            }
+            eigen.vectors = basis.vectors;
+        }
+        Ok(Self::finished(eigen, total, columns))
+    }
+
+    fn finished(Eigen { values, mut vectors }: Eigen, total: f64, columns: Moments) -> Self {
+        for vector in vectors.chunks_exact_mut(columns.len()) {
+            // Entries of equal size must not be told apart by their rounding errors.
+            let greatest = vector.iter().fold(0.0, |greatest, entry| entry.abs().max(greatest));
+            if vector
+                .iter()
+                .find(|entry| entry.abs() >= greatest * (1.0 - 1e-7))
+                .is_some_and(|entry| *entry < 0.0)
+            {
+                vector.iter_mut().for_each(|entry| *entry = -*entry);
+            }
+        }
+        Self { squares: values.into_iter().map(|value| value.max(0.0)).collect(), vectors, total, columns }
+    }
+}
+
+impl Wanted {
+    /// How many of these leading sums of squares are wanted, if they are enough.
+    fn among(self, squares: &[f64], total: f64) -> Option<usize> {
+        let share = match self {
+            Self::Count(count) => return Some(count),
+            Self::Share(share) => share,
+        };
+        let mut held = 0.0;
+        let enough = |square: &f64| {
+            held += square;
+            held >= share * total * (1.0 - 1e-12)
+        };
+        squares.iter().position(enough).map(|last| last + 1)
+    }
+}
+
+/// The sum of the squares of every cell's distance from the origin.
+pub fn total(columns: &Moments, origin: Origin) -> Result<f64> {
+    let (shift, is_flat, flat): (f64, fn(&Moment) -> bool, _) = match origin {
+        Origin::Mean => (0.0, Moment::is_constant, "every row is the same"),
+        Origin::Zero => (1.0, |column| column.min() >= 0.0 && column.max() <= 0.0, "every cell is zero"),
+    };
+    if columns.iter().all(is_flat) {
+        return Err(Error::data(format!("{flat}, so there are no components to find")));
+    }
+    let held = columns.iter().filter(|column| column.count() > 0);
+    let total: f64 = held.map(|one| one.scatter() + shift * one.weight() * one.mean() * one.mean()).sum();
+    if total.is_normal() { Ok(total) } else { Err(overflow()) }
+}
+
+/// The wanted eigenvectors of a matrix whose trace is `total`, given its products times `unit_scale(total)`.
+fn search(
+    operator: Operator<'_>,
+    size: usize,
+    wanted: Wanted,
+    total: f64,
+    monitor: &Monitor,
+) -> Result<Eigen> {
+    let mut count = if let Wanted::Count(count) = wanted { count } else { 16 };
+    loop {
+        if matches!(wanted, Wanted::Share(_)) && !lanczos::pays(size, count) {
+            count = size;
+        }
+        let mut eigen = lanczos::leading(operator, size, count, monitor)?;
+        eigen.values.iter_mut().for_each(|value| *value /= unit_scale(total));
+        match wanted.among(&eigen.values, total) {
+            None if count < size => count *= 2,
+            found => return Ok(lanczos::truncated(eigen, found.unwrap_or(size))),
+        }
+    }
+}
+
+/// A table less a centre, with each row then multiplied by a factor.
+struct Scaled {
+    table: TwoSided,
+    /// Empty if there is nothing to subtract.
+    centre: Vec<f64>,
+    factors: Vec<f64>,
+}
+
+impl Scaled {
+    fn new(table: &Matrix, weights: Option<&[f64]>, columns: &Moments, origin: Origin, scale: f64) -> Self {
+        let factors =
+            (0..table.n_rows()).map(|row| scale * weights.map_or(1.0, |all| all[row].sqrt())).collect();
+        let (table, centre) = match (table, origin) {
+            (_, Origin::Zero) => (TwoSided::new(table), Vec::new()),
+            (Matrix::Sparse(_), Origin::Mean) => (TwoSided::new(table), columns.means()),
+            (Matrix::Dense(table), Origin::Mean) => {
+                let mut cells = table.clone().into_vec();
+                for row in cells.chunks_exact_mut(columns.len()) {
+                    row.iter_mut()
+                        .zip(columns.iter())
+                        .for_each(|(cell, column)| *cell = column.deviation(*cell));
+                }
+                (TwoSided::Dense(Dense::new(cells, table.n_rows(), columns.len())), Vec::new())
+            }
+        };
+        Self { table, centre, factors }
+    }
+
+    fn times(&self, right: &[f64], width: usize) -> Vec<f64> {
+        let (mut out, mut shift) = (self.table.times(right, width), vec![0.0; width]);
+        for (mean, right) in self.centre.iter().zip(right.chunks_exact(width)) {
+            shift.iter_mut().zip(right).for_each(|(shift, entry)| *shift += mean * entry);
+        }
+        for (row, factor) in out.chunks_exact_mut(width).zip(&self.factors) {
+            row.iter_mut().zip(&shift).for_each(|(cell, shift)| *cell = (*cell - shift) * factor);
+        }
+        out
+    }
+
+    fn transposed_times(&self, mut right: Vec<f64>, width: usize) -> Vec<f64> {
+        let mut sums = vec![0.0; width];
+        for (row, factor) in right.chunks_exact_mut(width).zip(&self.factors) {
+            row.iter_mut().zip(&mut sums).for_each(|(cell, sum)| {
+                *cell *= factor;
+                *sum += *cell;
+            });
+        }
+        let mut out = self.table.transposed_times(&right, width);
+        for (row, mean) in out.chunks_exact_mut(width).zip(&self.centre) {
+            row.iter_mut().zip(&sums).for_each(|(cell, sum)| *cell -= mean * sum);
+        }
+        out
+    }
+}
