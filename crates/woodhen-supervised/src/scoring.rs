@@ -28,13 +28,19 @@ pub(crate) fn by_tiles(
         let first = tile * TILE_ROWS;
         data.monitor().check()?;
         fill(first..first + scores.len() / width, scores);
-        match scores.iter().position(|score| !score.is_finite()) {
-            Some(at) => Err(overflow(&data.describe_row(first + at / width))),
-            None => Ok(()),
+        if all_finite(scores) {
+            return Ok(());
         }
+        let row = first + scores.chunks(width).take_while(|row| all_finite(row)).count();
+        Err(overflow(&data.describe_row(row)))
     };
     let fault = scores.par_chunks_mut(TILE_ROWS * width).enumerate().find_map_first(|at| tile(at).err());
     fault.map_or(Ok(scores), Err)
+}
+
+/// With no early exit, so that it vectorises.
+fn all_finite(scores: &[f64]) -> bool {
+    scores.iter().fold(true, |all, score| all & score.is_finite())
 }
 
 fn overflow(row: &str) -> Error {
@@ -43,7 +49,7 @@ fn overflow(row: &str) -> Error {
 
 /// Refuses one row's numbers if they overflowed.
 pub(crate) fn check_row(scores: &[f64]) -> Result<()> {
-    if scores.iter().all(|score| score.is_finite()) { Ok(()) } else { Err(overflow("the row")) }
+    if all_finite(scores) { Ok(()) } else { Err(overflow("the row")) }
 }
 
 /// Views numbers that have a row for each column, as a row for each of `n_outputs`.
@@ -88,11 +94,24 @@ pub(crate) fn weight_table<S: AsRef<str>>(affine: &Affine, inputs: &Schema, outp
 
 /// Each row's class of highest score.
 pub(crate) fn labels(classes: &Levels, scores: &[f64]) -> Result<Labels> {
-    let top = |row| ClassScores::top(row) as u32;
-    Labels::new(
-        classes.clone(),
-        scores.par_chunks(classes.len()).with_min_len(8 * TILE_ROWS).map(top).collect(),
-    )
+    let mut indices = memory::zeroed::<u32>(scores.len() / classes.len());
+    let tiles = indices.par_chunks_mut(TILE_ROWS).zip(scores.par_chunks(TILE_ROWS * classes.len()));
+    tiles.for_each(|(indices, scores)| {
+        let rows = indices.iter_mut().zip(scores.chunks_exact(classes.len()));
+        rows.for_each(|(index, row)| *index = top_without_branches(row));
+    });
+    Labels::new(classes.clone(), indices)
+}
+
+/// [`ClassScores::top`] for many rows, whose winners a branch could not guess.
+#[inline]
+fn top_without_branches(scores: &[f64]) -> u32 {
+    let (mut top, mut highest) = (0, f64::NEG_INFINITY);
+    for (class, &score) in (0..).zip(scores) {
+        top = std::hint::select_unpredictable(score > highest, class, top);
+        highest = if score > highest { score } else { highest };
+    }
+    top
 }
 
 /// Probabilities from unnormalised log-probabilities, with each class's log-odds for ranking.
@@ -142,8 +161,8 @@ macro_rules! classify_by_log_scores {
 }
 pub(crate) use classify_by_log_scores;
 
-/// Implements `Model` and `Loadable` for a serialisable type with the fields `inputs` and `notes`, and
-/// the method `is_consistent`.
+/// Implements `Model`, `Loadable` and serde's traits for a type that derives those with `remote = "Self"`,
+/// and has the fields `inputs` and `notes` and the method `is_consistent`.
 macro_rules! saved_whole {
     ($model:ty, $role:ident, $tag:literal) => {
         impl woodhen_core::Model for $model {
@@ -160,6 +179,20 @@ macro_rules! saved_whole {
             }
         }
 
+        impl serde::Serialize for $model {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                <$model>::serialize(self, serializer)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $model {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let fault =
+                    || serde::de::Error::custom("the parameters do not fit the columns and the target");
+                Some(<$model>::deserialize(deserializer)?).filter(Self::is_consistent).ok_or_else(fault)
+            }
+        }
+
         impl woodhen_core::Loadable for $model {
             const TAG: &'static str = $tag;
 
@@ -167,9 +200,7 @@ macro_rules! saved_whole {
                 saved: &woodhen_core::Saved,
                 _: &woodhen_core::Registry,
             ) -> Result<woodhen_core::AnyModel> {
-                let model: Self = saved.state()?;
-                saved.require(model.is_consistent(), "parameters that fit the columns and the target")?;
-                Ok(woodhen_core::AnyModel::$role(model))
+                saved.state::<Self>().map(woodhen_core::AnyModel::$role)
             }
         }
     };

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use fearless_simd::{f64x8, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use super::cells::visit_with;
+use super::cells::{tile_rows, visit_with};
 use crate::{
+    dispatch,
     linalg::{View, product},
     matrix::{Dense, Float, Matrix},
-    packed, simd, with_floats,
+    packed, with_floats,
 };
 
 /// The function `(row - centre) * weights + offsets`, with one or more outputs.
@@ -80,14 +82,14 @@ impl Affine {
                     .for_each(|(row, out)| self.write_cells(matrix.cells(row), out));
             }
             Matrix::Dense(matrix) => {
-                let tile_rows = ((1 << 15) / width.max(1)).clamp(16, 256).min(rows.len()).max(1);
-                let mut tile = vec![0.0; tile_rows * width];
+                let tile_rows = tile_rows(width, rows.len());
+                let (mut tile, offsets) = (vec![0.0; tile_rows * width], self.offsets.repeat(tile_rows));
                 for (first, out) in rows.step_by(tile_rows).zip(out.chunks_mut(tile_rows * n_outputs)) {
                     let n_rows = out.len() / n_outputs;
                     self.centre_rows(matrix, first..first + n_rows, &mut tile, width.max(1));
                     let centred = View::new(&tile[..n_rows * width], n_rows, width);
-                    product(centred, View::new(&self.weights, width, n_outputs)).write(out);
-                    out.iter_mut().zip(self.offsets.iter().cycle()).for_each(|(out, offset)| *out += offset);
+                    out.copy_from_slice(&offsets[..out.len()]);
+                    product(centred, View::new(&self.weights, width, n_outputs)).add_to(out);
                 }
             }
         }
@@ -125,23 +127,25 @@ impl Affine {
 
     /// Writes centred rows, `stride` apart.
     pub(crate) fn centre_rows(&self, matrix: &Dense, rows: Range<usize>, out: &mut [f64], stride: usize) {
-        #[inline(always)]
-        fn centre<T: Float>(values: &[T], centre: &[f64], out: &mut [f64], stride: usize) {
-            for (row, out) in values.chunks_exact(centre.len().max(1)).zip(out.chunks_exact_mut(stride)) {
-                let ((cells, cells_rest), (centre, centre_rest)) =
-                    (row.as_chunks::<8>(), centre.as_chunks::<8>());
-                let (out, out_rest) = out[..row.len()].as_chunks_mut::<8>();
-                for ((out, cells), centre) in out.iter_mut().zip(cells).zip(centre) {
-                    *out = std::array::from_fn(|lane| cells[lane].to_f64() - centre[lane]);
-                }
-                for ((out, cell), centre) in out_rest.iter_mut().zip(cells_rest).zip(centre_rest) {
-                    *out = cell.to_f64() - centre;
-                }
-            }
-        }
         let cells = rows.start * self.centre.len()..rows.end * self.centre.len();
         with_floats!(matrix.values(), values => {
-            simd::vectorize(#[inline(always)] |_| centre(&values[cells], &self.centre, out, stride))
+            dispatch!(simd => subtract(simd, &values[cells], &self.centre, out, stride))
         });
+    }
+}
+
+#[inline(always)]
+fn subtract<S: Simd, T: Float>(simd: S, values: &[T], centre: &[f64], out: &mut [f64], stride: usize) {
+    let (centre_groups, centre_rest) = centre.as_chunks::<8>();
+    for (row, out) in values.chunks_exact(centre.len().max(1)).zip(out.chunks_exact_mut(stride)) {
+        let ((groups, rest), (out, out_rest)) = (row.as_chunks::<8>(), out[..row.len()].as_chunks_mut::<8>());
+        for ((out, cells), centre) in out.iter_mut().zip(groups).zip(centre_groups) {
+            let mut wide = [0.0; 8];
+            wide.iter_mut().zip(cells).for_each(|(wide, cell)| *wide = cell.to_f64());
+            (f64x8::from_slice(simd, &wide) - f64x8::from_slice(simd, centre)).store_slice(out);
+        }
+        for ((out, cell), centre) in out_rest.iter_mut().zip(rest).zip(centre_rest) {
+            *out = cell.to_f64() - centre;
+        }
     }
 }

@@ -1,25 +1,57 @@
-//! Visiting the cells that are not zero.
+//! Sums over cells in which zeros count for nothing.
+
+use std::ops::Range;
 
 use crate::{
+    linalg::{View, product},
     matrix::{Float, Matrix},
-    with_floats,
+    simd, with_floats,
 };
 
-/// Calls `visit` with the column and value of each cell of a row that is not zero.
-#[inline(always)]
-pub fn visit_non_zero(matrix: &Matrix, row: usize, mut visit: impl FnMut(usize, f64)) {
-    let unless_zero = |(column, value): (usize, f64)| {
-        if value != 0.0 {
-            visit(column, value);
-        }
-    };
-    match matrix {
-        Matrix::Sparse(matrix) => matrix.cells(row).for_each(unless_zero),
-        Matrix::Dense(matrix) => with_floats!(matrix.values(), values => {
-            let cells = &values[row * matrix.n_columns()..][..matrix.n_columns()];
-            cells.iter().map(|cell| cell.to_f64()).enumerate().for_each(unless_zero)
-        }),
+/// For some rows, adds `term(cell)` times its column's row of `weights` to the row's `scores`.
+/// `term(0)` must be zero.
+pub fn add_weighted_terms(
+    matrix: &Matrix,
+    rows: Range<usize>,
+    term: impl Fn(f64) -> f64 + Copy,
+    weights: &[f64],
+    scores: &mut [f64],
+) {
+    #[inline(always)]
+    fn write_terms<T: Float>(cells: &[T], term: impl Fn(f64) -> f64, out: &mut [f64]) {
+        out.iter_mut().zip(cells).for_each(|(out, cell)| *out = term(cell.to_f64()));
     }
+    if weights.is_empty() {
+        return;
+    }
+    let (width, n_outputs) = (matrix.n_columns(), weights.len() / matrix.n_columns());
+    match matrix {
+        Matrix::Sparse(matrix) => {
+            for (row, scores) in rows.zip(scores.chunks_exact_mut(n_outputs)) {
+                for (column, cell) in matrix.cells(row) {
+                    let (term, weights) = (term(cell), &weights[column * n_outputs..]);
+                    scores.iter_mut().zip(weights).for_each(|(score, weight)| *score += term * weight);
+                }
+            }
+        }
+        Matrix::Dense(matrix) => {
+            let tile_rows = tile_rows(width, rows.len());
+            let mut tile = vec![0.0; tile_rows * width];
+            for (first, scores) in rows.step_by(tile_rows).zip(scores.chunks_mut(tile_rows * n_outputs)) {
+                let n_rows = scores.len() / n_outputs;
+                let tile = &mut tile[..n_rows * width];
+                with_floats!(matrix.values(), values => {
+                    simd::vectorize(#[inline(always)] |_| write_terms(&values[first * width..], term, tile))
+                });
+                product(View::new(tile, n_rows, width), View::new(weights, width, n_outputs)).add_to(scores);
+            }
+        }
+    }
+}
+
+/// How many of `n_rows` dense rows to hold in cache at once.
+pub(super) fn tile_rows(width: usize, n_rows: usize) -> usize {
+    ((1 << 15) / width.max(1)).clamp(16, 256).min(n_rows).max(1)
 }
 
 /// Adds `weight * term(cell)` for each cell of a row to its column's sum. `term(0)` must be zero.

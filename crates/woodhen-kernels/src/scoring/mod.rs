@@ -7,7 +7,7 @@ mod loss;
 mod odds;
 
 pub use affine::Affine;
-pub use cells::{add_non_zero, visit_non_zero};
+pub use cells::{add_non_zero, add_weighted_terms};
 pub use gaussian::Gaussians;
 pub use loss::{Loss, Targets};
 pub use odds::probabilities_and_log_odds;

@@ -67,3 +67,14 @@ pub(super) fn tables_fit<T>(inputs: &Schema, tables: &[T], fits: impl Fn(&T, usi
     let fit = |((_, kind), table): (&(usize, Kind), &T)| kind.levels().is_some_and(|l| fits(table, l.len()));
     tables.len() == inputs.non_numeric().len() && inputs.non_numeric().iter().zip(tables).all(fit)
 }
+
+/// What a cell counts, which is nothing if it is missing.
+#[inline(always)]
+pub(super) fn count(cell: f64) -> f64 {
+    if cell > 0.0 { cell } else { 0.0 }
+}
+
+#[inline(always)]
+pub(super) fn presence(cell: f64) -> f64 {
+    f64::from(cell > 0.0)
+}

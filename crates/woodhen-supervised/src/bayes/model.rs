@@ -1,21 +1,21 @@
 //! The fitted naive Bayes model.
 
-use std::fmt;
+use std::{fmt, ops::Range};
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    ColumnRef, Dataset, Levels, Model, Note, Result, Row, Schema,
+    ColumnRef, Dataset, Levels, Matrix, Model, Note, Result, Row, Schema,
     display::{Table, counted, number, write_notes},
     ndarray::{Array2, ArrayView2},
 };
 use woodhen_kernels::{
     packed,
-    scoring::{Gaussians, visit_non_zero},
+    scoring::{Gaussians, add_weighted_terms},
 };
 
 use super::{
     Variant,
-    columns::{self, Columns},
+    columns::{self, Columns, count, presence},
 };
 use crate::scoring::{self, classify_by_log_scores, saved_whole};
 
@@ -48,22 +48,40 @@ pub(super) enum Likelihoods {
 }
 
 impl Likelihoods {
-    /// Adds what a count or flag says beyond what a zero would.
-    #[inline]
-    fn add_cell(&self, column: usize, value: f64, scores: &mut [f64]) {
+    /// Adds what the cells of some rows say, beyond the model's offsets.
+    fn add_rows(&self, matrix: &Matrix, rows: Range<usize>, scores: &mut [f64]) {
         match self {
-            Self::Counts(table) if value > 0.0 => table.add(column, value, scores),
-            Self::Flags { present, absent } if value > 0.0 || value.is_nan() => {
-                absent.add(column, -1.0, scores);
-                present.add(column, f64::from(value > 0.0), scores);
+            Self::Gaussian(gaussians) => gaussians.add_rows(matrix, rows, scores),
+            Self::Counts(table) => add_weighted_terms(matrix, rows, count, &table.0, scores),
+            Self::Flags { present, absent } => {
+                add_weighted_terms(matrix, rows.clone(), presence, &present.0, scores);
+                add_weighted_terms(matrix, rows, lost_absence, &absent.0, scores);
             }
-            _ => {}
+        }
+    }
+
+    /// [`add_rows`](Self::add_rows) for one row, given its cells that are not zero.
+    fn add_cells(&self, cells: impl Iterator<Item = (usize, f64)>, scores: &mut [f64]) {
+        match self {
+            Self::Gaussian(gaussians) => gaussians.add_cells(cells, scores),
+            Self::Counts(table) => cells.for_each(|(column, cell)| table.add(column, count(cell), scores)),
+            Self::Flags { present, absent } => cells.for_each(|(column, cell)| {
+                present.add(column, presence(cell), scores);
+                absent.add(column, lost_absence(cell), scores);
+            }),
         }
     }
 }
 
+/// The offsets count every flag as absent, which a present or missing cell takes back.
+#[inline(always)]
+fn lost_absence(cell: f64) -> f64 {
+    if cell <= 0.0 { 0.0 } else { -1.0 }
+}
+
 /// A fitted [`NaiveBayes`](super::NaiveBayes). Its ranking scores are log-odds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct NaiveBayesModel {
     pub(super) inputs: Schema,
     pub(super) classes: Levels,
@@ -136,15 +154,8 @@ impl NaiveBayesModel {
                 for (table, cells) in self.categories.iter().zip(&columns.categories) {
                     table.add(cells.codes()[row] as usize, 1.0, scores);
                 }
-                if !matches!(self.numbers, Likelihoods::Gaussian(_)) {
-                    visit_non_zero(&columns.numbers, row, |at, value| {
-                        self.numbers.add_cell(at, value, scores)
-                    });
-                }
             }
-            if let Likelihoods::Gaussian(gaussians) = &self.numbers {
-                gaussians.add_rows(&columns.numbers, rows, scores);
-            }
+            self.numbers.add_rows(&columns.numbers, rows, scores);
         });
         // An infinite measurement always spoils its scores, so it is looked for only then.
         if scores.is_err() || self.variant != Variant::Gaussian {
@@ -172,10 +183,7 @@ impl NaiveBayesModel {
                 let before = others.binary_search_by_key(&column, |entry| entry.0).err()?;
                 Some((column - before, value))
             });
-            match &self.numbers {
-                Likelihoods::Gaussian(gaussians) => gaussians.add_cells(cells, scores),
-                numbers => cells.for_each(|(column, value)| numbers.add_cell(column, value, scores)),
-            }
+            self.numbers.add_cells(cells, scores);
             Ok(())
         }
     }

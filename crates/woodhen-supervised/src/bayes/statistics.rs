@@ -82,13 +82,13 @@ impl Numbers {
         columns.check(variant)?;
         Ok(match variant {
             Variant::Bernoulli => Self::Flags {
-                present: sums(training, matrix, |cell| f64::from(cell > 0.0)),
+                present: sums(training, matrix, columns::presence),
                 missing: match matrix.first_non_finite() {
                     Some(_) => sums(training, matrix, |cell| f64::from(cell.is_nan())),
                     None => vec![vec![0.0; matrix.n_columns()]; labels.classes().len()],
                 },
             },
-            _ => Self::Counts(sums(training, matrix, |cell| if cell > 0.0 { cell } else { 0.0 })),
+            _ => Self::Counts(sums(training, matrix, columns::count)),
         })
     }
 }

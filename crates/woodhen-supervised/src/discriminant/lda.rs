@@ -79,6 +79,7 @@ impl Classifier for Lda {
 
 /// A fitted [`Lda`]. Its ranking scores are log-odds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct LdaModel {
     inputs: Schema,
     classes: Levels,

@@ -105,6 +105,7 @@ impl Transformer for LdaProjection {
 
 /// A fitted [`LdaProjection`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct LdaProjectionModel {
     inputs: Schema,
     projection: Affine,

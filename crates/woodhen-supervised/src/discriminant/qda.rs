@@ -148,6 +148,7 @@ impl Normal {
 
 /// A fitted [`Qda`]. Its ranking scores are log-odds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct QdaModel {
     inputs: Schema,
     classes: Levels,

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use woodhen_core::{Monitor, Note, Result};
+use woodhen_core::{Monitor, Note, Result, trial};
 use woodhen_kernels::{
     linalg::{Cholesky, View, axpy, dot, product},
     moments::{CoMoments, Moments},
@@ -14,6 +14,9 @@ use woodhen_kernels::{
 
 use super::quasi_newton::{Limits, Minimum, Norm, Smooth, minimise};
 use crate::statistics::Origin;
+
+/// The scales that give a matrix a unit diagonal, and the factor of the scaled matrix.
+type Factor = (Vec<f64>, Cholesky);
 
 /// A penalised problem, apart from its loss.
 pub(super) struct Descent<'a> {
@@ -59,7 +62,7 @@ impl Descent<'_> {
 
     /// Factors `curvature` times the covariances plus the L2 term, at unit diagonal. The sample gives the
     /// correlations, and all the rows the variances.
-    fn factor(&self, sample: &CoMoments, curvature: f64) -> Option<(Vec<f64>, Cholesky)> {
+    fn factor(&self, sample: &CoMoments, curvature: f64) -> Option<Factor> {
         let width = self.columns.len();
         let scales: Vec<f64> =
             (0..width).map(|column| self.diagonal(column, curvature).sqrt().recip()).collect();
@@ -100,13 +103,32 @@ struct Objective<'a, F> {
     loss: F,
     curvatures: Vec<f64>,
     /// Factors for curvatures that are powers of 4, which outputs and iterations share.
-    factors: BTreeMap<i32, Option<(Vec<f64>, Cholesky)>>,
+    factors: BTreeMap<i32, Option<Factor>>,
 }
 
 impl<F> Objective<'_, F> {
     fn model(&self, point: &[f64]) -> Affine {
         let (weights, at_means) = point.split_at(self.problem.n_weights());
         self.origin.affine(weights.to_vec(), at_means.to_vec())
+    }
+
+    /// Preconditions the weights of `outputs`, whose curvatures are near that of `factor`.
+    fn solve(&self, (scales, factor): &Factor, curvature: f64, outputs: &[usize], weights: &mut [f64]) {
+        let n_outputs = self.problem.n_outputs;
+        let mut vectors = Vec::with_capacity(outputs.len() * scales.len());
+        for &output in outputs {
+            let entries = weights[output..].iter().step_by(n_outputs);
+            vectors.extend(entries.zip(scales).map(|(entry, scale)| entry * scale));
+        }
+        factor.solve(&mut vectors);
+        for (&output, solved) in outputs.iter().zip(vectors.chunks_exact(scales.len())) {
+            let (entries, ratio) =
+                (weights[output..].iter_mut().step_by(n_outputs), curvature / self.curvatures[output]);
+            entries
+                .zip(solved)
+                .zip(scales)
+                .for_each(|((entry, solved), scale)| *entry = solved * scale * ratio);
+        }
     }
 
     /// Adding one vector to every class's weights changes no probability, and an L2 term is least when
@@ -143,27 +165,26 @@ impl<F: FnMut(Affine) -> Result<Loss>> Smooth for Objective<'_, F> {
         let (problem, n_outputs) = (self.problem, self.problem.n_outputs);
         self.balance(vector);
         let (weights, offsets) = vector.split_at_mut(problem.n_weights());
-        for (output, (offset, &curvature)) in offsets.iter_mut().zip(&self.curvatures).enumerate() {
-            *offset /= curvature;
-            let rung = rung(curvature);
+        offsets.iter_mut().zip(&self.curvatures).for_each(|(offset, curvature)| *offset /= curvature);
+        let groups = trial::groups(&self.curvatures, |&a, &b| rung(a) == rung(b));
+        let mut known = std::mem::take(&mut self.factors);
+        for outputs in groups {
+            let rung = rung(self.curvatures[outputs[0]]);
             // Holding some weights at zero changes how the others should move, so L1 takes the diagonal.
-            let factor = problem.sample.filter(|_| problem.l1 == 0.0).and_then(|sample| {
-                self.factors.entry(rung).or_insert_with(|| problem.factor(sample, 4_f64.powi(rung))).as_ref()
-            });
-            let entries = weights[output..].iter_mut().step_by(n_outputs);
-            let Some((scales, factor)) = factor else {
-                entries.enumerate().for_each(|(column, entry)| *entry /= problem.diagonal(column, curvature));
-                continue;
-            };
-            let entries: Vec<&mut f64> = entries.collect();
-            let mut solved: Vec<f64> =
-                entries.iter().zip(scales).map(|(entry, scale)| **entry * scale).collect();
-            factor.solve(&mut solved);
-            let correction = 4_f64.powi(rung) / curvature;
-            let finished = solved.iter().zip(scales).map(|(entry, scale)| entry * scale * correction);
-            entries.into_iter().zip(finished).for_each(|(entry, finished)| *entry = finished);
+            let sample = problem.sample.filter(|_| problem.l1 == 0.0);
+            let factor = known.remove(&rung).unwrap_or_else(|| problem.factor(sample?, 4_f64.powi(rung)));
+            match &factor {
+                Some(factor) => self.solve(factor, 4_f64.powi(rung), &outputs, weights),
+                None => {
+                    for (column, row) in weights.chunks_exact_mut(n_outputs).enumerate() {
+                        outputs
+                            .iter()
+                            .for_each(|&at| row[at] /= problem.diagonal(column, self.curvatures[at]));
+                    }
+                }
+            }
+            self.factors.insert(rung, factor);
         }
-        self.factors.retain(|kept, _| self.curvatures.iter().any(|&curvature| rung(curvature) == *kept));
         self.balance(vector);
     }
 }

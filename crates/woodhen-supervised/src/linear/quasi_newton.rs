@@ -154,6 +154,9 @@ fn direction(
     direction
 }
 
+/// A point, the whole objective there, and the gradient of its smooth part.
+type Evaluated = (Vec<f64>, f64, Vec<f64>);
+
 struct Line<'a> {
     norm: Norm,
     point: &'a [f64],
@@ -163,9 +166,8 @@ struct Line<'a> {
 }
 
 impl Line<'_> {
-    /// Backtracks to a point of sufficient decrease, and gives its value and gradient too. It gives up
-    /// once the decrease to be had is lost in rounding.
-    fn search(&self, smooth: &mut impl Smooth) -> Result<Option<(Vec<f64>, f64, Vec<f64>)>> {
+    /// Backtracks to a point of sufficient decrease, unless the decrease to be had is lost in rounding.
+    fn search(&self, smooth: &mut impl Smooth) -> Result<Option<Evaluated>> {
         let (slope, mut length) = (dot(self.steepest, self.direction), 1.0);
         while slope.is_finite() && -slope * length > f64::EPSILON * self.value {
             let mut next = self.point.to_vec();

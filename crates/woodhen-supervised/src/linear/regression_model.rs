@@ -13,6 +13,7 @@ use crate::scoring::{self, saved_whole};
 
 /// A fitted [`LeastSquares`](super::LeastSquares), [`Ridge`](super::Ridge) or [`Lasso`](super::Lasso).
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct LinearModel {
     pub(super) inputs: Schema,
     pub(super) function: Affine,

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
     Dataset, Levels, Model, Note, RegressorModel, Result, Row, RowRegressor, Schema,
-    display::{Table, counted, number, write_notes},
+    display::{Table, number, write_notes},
     ndarray::{Array1, Array2},
 };
 use woodhen_kernels::network::Network;
@@ -77,8 +77,8 @@ impl Trained {
 
     fn describe(&self, f: &mut fmt::Formatter<'_>, model: &impl Model) -> fmt::Result {
         let sizes: Vec<String> = self.network.sizes().iter().map(usize::to_string).collect();
-        let (activation, epochs) = (self.network.activation(), counted(self.losses.len(), "epoch"));
-        write!(f, "Neural network {} ({activation:?}), after {epochs}", sizes.join("-"))?;
+        let (activation, epochs) = (self.network.activation(), self.losses.len());
+        write!(f, "Neural network {} ({activation:?}), trained to epoch {epochs}", sizes.join("-"))?;
         if let Some(&loss) = self.losses.last() {
             write!(f, ", with loss {}", number(loss))?;
         }
@@ -100,6 +100,7 @@ impl Trained {
 
 /// A fitted [`Mlp`](super::Mlp). Its ranking scores are log-odds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct MlpModel {
     pub(super) inputs: Schema,
     pub(super) classes: Levels,
@@ -126,6 +127,7 @@ saved_whole!(MlpModel, classifier, "woodhen.mlp");
 
 /// A fitted [`MlpRegressor`](super::MlpRegressor).
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct MlpRegressorModel {
     pub(super) inputs: Schema,
     pub(super) mean: f64,

@@ -128,9 +128,50 @@ fn unit_directions(correlations: &[f64], size: usize) -> Result<Vec<f64>> {
             return Ok(inverse);
         }
     }
-    let failed = || Error::data("the covariances of the columns are out of range; rescale the columns");
-    let eigen = symmetric_eigen(correlations, size).ok_or_else(failed)?;
-    let pairs = eigen.values.iter().zip(eigen.vectors.chunks_exact(size));
-    let kept = pairs.take_while(|(value, _)| **value > negligible * eigen.values[0]);
-    Ok(kept.flat_map(|(value, vector)| vector.iter().map(|entry| entry / value.sqrt())).collect())
+    let decompose = |matrix: &[f64], size: usize| {
+        let failed = || Error::data("the covariances of the columns are out of range; rescale the columns");
+        let mut eigen = symmetric_eigen(matrix, size).ok_or_else(failed)?;
+        let greatest = eigen.values[0];
+        eigen.values.retain(|&value| value > negligible * greatest);
+        eigen.vectors.truncate(eigen.values.len() * size);
+        Ok::<_, Error>(eigen)
+    };
+    let divide = |vectors: &mut [f64], by: &mut dyn Iterator<Item = f64>| {
+        vectors
+            .chunks_exact_mut(size)
+            .zip(by)
+            .for_each(|(vector, by)| vector.iter_mut().for_each(|x| *x /= by));
+    };
+    // With far fewer rows than columns, a thin factor has the same eigenvalues at a fraction of the cost.
+    if let Some(factor) = thin_factor(correlations, size, negligible) {
+        let rank = factor.len() / size;
+        let factor = View::new(&factor, rank, size);
+        let eigen = decompose(&product(factor, factor.t()).to_vec(), rank)?;
+        let mut directions = product(View::new(&eigen.vectors, eigen.values.len(), rank), factor).to_vec();
+        divide(&mut directions, &mut eigen.values.into_iter());
+        return Ok(directions);
+    }
+    let mut eigen = decompose(correlations, size)?;
+    divide(&mut eigen.vectors, &mut eigen.values.into_iter().map(f64::sqrt));
+    Ok(eigen.vectors)
+}
+
+/// The rows of `F` in `correlations = FᵀF`, by pivoted Cholesky, unless it takes over half as many as
+/// there are columns.
+fn thin_factor(correlations: &[f64], size: usize, negligible: f64) -> Option<Vec<f64>> {
+    let (mut factor, mut unexplained) = (Vec::<f64>::new(), vec![1.0_f64; size]);
+    for _ in 0..=size / 2 {
+        let pivot = (0..size).max_by(|&a, &b| unexplained[a].total_cmp(&unexplained[b]))?;
+        if unexplained[pivot] <= negligible {
+            return Some(factor);
+        }
+        let (mut row, root) = (correlations[pivot * size..][..size].to_vec(), unexplained[pivot].sqrt());
+        factor.chunks_exact(size).for_each(|earlier| axpy(&mut row, -earlier[pivot], earlier));
+        for (entry, unexplained) in row.iter_mut().zip(&mut unexplained) {
+            *entry /= root;
+            *unexplained -= *entry * *entry;
+        }
+        factor.extend(row);
+    }
+    None
 }

@@ -138,6 +138,15 @@ fn batches_give_the_model_of_the_whole_table() {
 }
 
 #[test]
+fn batches_keep_the_declared_order_of_classes() {
+    let classes = Column::ordinal(["low", "mid", "high"], ["low", "mid", "high"]).unwrap();
+    let data = column(&[1.0, 2.0, 3.0]).with_target_column("level", classes).unwrap();
+    let model = NaiveBayes::new().fit_batches([2, 0, 1].map(|row| data.select_rows([row]))).unwrap();
+    assert_eq!(model.classes(), ["low", "mid", "high"]);
+    assert_eq!(model.means().unwrap().column(0).to_vec(), [1.0, 2.0, 3.0]);
+}
+
+#[test]
 fn statistics_travel_and_refuse_other_columns() {
     let (bayes, data) = (NaiveBayes::new(), awkward());
     let sent = woodhen_core::Saved::new("statistics", &bayes.gather(&data).unwrap()).unwrap();

@@ -4,8 +4,8 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use rand::Rng;
 use woodhen_check::Law;
 use woodhen_core::{
-    ClassWeights, Classification, Classifier, ClassifierModel, Column, Dataset, ErrorKind, KFold,
-    LeaveOneOut, Model, Monitor, Note, Regressor, RegressorModel, Splitter,
+    ClassWeights, Classification, Classifier, ClassifierModel, Column, Dataset, ErrorKind, Features, KFold,
+    LeaveOneOut, Model, Monitor, Names, Note, Regressor, RegressorModel, SparseBuilder, Splitter,
     ndarray::{Array2, Axis},
     random,
 };
@@ -164,6 +164,37 @@ fn shared_folds_and_the_leave_one_out_formula_give_the_plain_loop() {
     let merged =
         Ridge::new(30.0).fit_batches([0..1, 1..60].map(|rows| measured().select_rows(rows))).unwrap();
     assert_close(&parameters(&merged), &numbers("ridge"), 1e-10);
+}
+
+#[test]
+fn few_rows_of_many_columns_get_the_least_exact_solution() {
+    let (x, _) = random_problem(1, 6, 40, 3);
+    let x = (&x - &x.mean_axis(Axis(0)).unwrap()) / x.std_axis(Axis(0), 0.0);
+    let data = Dataset::from(x).with_target_values([1.0, 4.0, 2.0, 8.0, 5.0, 7.0]).unwrap();
+    let (least, limit) = (LeastSquares::new().fit(&data).unwrap(), Ridge::new(1e-5).fit(&data).unwrap());
+    assert_close(&parameters(&least), &parameters(&limit), 1e-5);
+    assert!(least.to_string().contains("determine 35 columns"));
+}
+
+#[test]
+fn sparse_storage_changes_nothing_when_a_column_is_nearly_always_large() {
+    let (mut x, classes) = random_problem(2, 600, 3, 3);
+    x.column_mut(1)
+        .iter_mut()
+        .enumerate()
+        .for_each(|(row, cell)| *cell = if row == 4 { 0.0 } else { *cell + 5.0 });
+    let mut cells = SparseBuilder::new(3, 0);
+    for row in x.rows() {
+        row.iter().enumerate().for_each(|(column, &cell)| cells.push(column, cell));
+        cells.end_row();
+    }
+    let mut features = Features::new();
+    features.push_block(Names::numbered("x", 0..3), cells.finish());
+    let [dense, sparse] = [x.into(), Dataset::new(600, features).unwrap()].map(|data| {
+        let data = data.with_labels(classes.iter().copied()).unwrap();
+        exact().fit(&data).unwrap().predict_proba(&data).unwrap()
+    });
+    assert_close(sparse.iter(), dense.iter(), 1e-6);
 }
 
 #[test]

@@ -11,7 +11,6 @@ use woodhen_core::{
     trial::{self, Trial},
 };
 
-use self::batch::Batch;
 use super::{
     descent::{Descent, Solution},
     quasi_newton::Limits,
@@ -201,8 +200,7 @@ impl LogisticRegression {
     /// Fits candidates that differ only in `C`, each from the solution of the next smaller.
     fn path(candidates: &[&Self], data: &Dataset) -> Result<Vec<Result<LogisticModel>>> {
         let (summary, batch) = LogisticSummary::with_batch(data)?;
-        let batch: Batch =
-            batch.weighted(&summary.classes.factors_and_priors(&candidates[0].class_weights)?.0);
+        let batch = batch.weighted(&summary.classes.factors_and_priors(&candidates[0].class_weights)?.0);
         let mut order: Vec<usize> = (0..candidates.len()).collect();
         order.sort_by(|&a, &b| candidates[a].c.total_cmp(&candidates[b].c));
         let mut warm = None;

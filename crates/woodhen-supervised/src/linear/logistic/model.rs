@@ -19,6 +19,7 @@ pub(super) fn n_outputs(n_classes: usize) -> usize {
 
 /// A fitted [`LogisticRegression`](super::LogisticRegression). Its ranking scores are log-odds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct LogisticModel {
     pub(super) inputs: Schema,
     pub(super) classes: Levels,
