@@ -9,6 +9,10 @@ struct Preparing;
 struct Factorisation;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/feature-selection.md")]
+struct FeatureSelection;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/crowd.md")]
 struct Crowd;
 

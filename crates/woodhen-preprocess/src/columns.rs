@@ -1,6 +1,6 @@
 //! What several steps say and check about their columns.
 
-use woodhen_core::{Error, ErrorKind, Note, Schema};
+use woodhen_core::{Error, ErrorKind, Kind, Levels, Note, Schema};
 
 pub(crate) fn empty_column_notes(inputs: &Schema, columns: &[usize]) -> Vec<Note> {
     columns
@@ -12,6 +12,14 @@ pub(crate) fn empty_column_notes(inputs: &Schema, columns: &[usize]) -> Vec<Note
 /// Whether a loaded list of positions ascends and lies within `inputs`.
 pub(crate) fn are_columns(columns: &[usize], inputs: &Schema) -> bool {
     columns.is_sorted_by(|a, b| a < b) && columns.last().is_none_or(|&last| last < inputs.n_columns())
+}
+
+/// The position and levels of each unordered categorical column.
+pub(crate) fn categorical_columns(schema: &Schema) -> impl Iterator<Item = (usize, &Levels)> {
+    schema.non_numeric().iter().filter_map(|(column, kind)| match kind {
+        Kind::Categorical(levels) => Some((*column, levels)),
+        _ => None,
+    })
 }
 
 /// The name of the column that says where another is missing.

@@ -51,8 +51,26 @@ impl<'a> NumericColumns<'a> {
         &self,
         summarise: impl Fn(&[f64], Option<&[f64]>) -> Option<R> + Sync,
     ) -> Result<Vec<Option<R>>> {
-        let task = self.data.monitor().task("summarising columns", self.data.n_columns());
         let weights = self.data.weights();
+        let zeros = Zeros::new(self.data.n_rows(), weights.filter(|_| self.data.is_sparse()));
+        self.each("summarising columns", |_, cells| {
+            Ok(match cells.rows {
+                None => summarise(cells.values, weights),
+                Some(rows) => {
+                    let (values, weights) = zeros.added_to(rows, cells.values);
+                    summarise(&values, Some(&weights))
+                }
+            })
+        })
+    }
+
+    /// Calls `visit` in parallel with the position and cells of each numeric column. Other columns get `None`.
+    pub fn each<R: Send>(
+        &self,
+        task: &'static str,
+        visit: impl Fn(usize, Cells<'_>) -> Result<Option<R>> + Sync,
+    ) -> Result<Vec<Option<R>>> {
+        let task = self.data.monitor().task(task, self.data.n_columns());
         let mut all: Vec<Option<R>> = (0..self.data.n_columns()).map(|_| None).collect();
         for (first, matrix) in &self.matrices {
             let out = &mut all[*first..][..matrix.n_columns()];
@@ -61,18 +79,18 @@ impl<'a> NumericColumns<'a> {
                 Matrix::Dense(matrix) => {
                     out.par_chunks_mut(GROUP).enumerate().try_for_each(|(group, out)| {
                         let columns = extract(matrix, group * GROUP..group * GROUP + out.len());
-                        out.par_iter_mut().zip(columns).try_for_each(|(out, values)| {
-                            *out = summarise(&values, weights);
+                        out.par_iter_mut().zip(columns).enumerate().try_for_each(|(at, (out, values))| {
+                            *out = visit(first + group * GROUP + at, Cells { values: &values, rows: None })?;
                             task.advance(1)
                         })
                     })?
                 }
                 Matrix::Sparse(matrix) => {
-                    let columns = SparseColumns::new(matrix, weights);
+                    let columns = matrix.transposed();
                     out.par_chunks_mut(GROUP).enumerate().try_for_each(|(group, out)| {
                         for (out, column) in out.iter_mut().zip(group * GROUP..) {
-                            let (values, weights) = columns.get(column);
-                            *out = summarise(&values, Some(&weights));
+                            let (rows, values) = columns.row(column);
+                            *out = visit(first + column, Cells { values, rows: Some(rows) })?;
                         }
                         task.advance(out.len())
                     })?;
@@ -80,6 +98,22 @@ impl<'a> NumericColumns<'a> {
             }
         }
         Ok(all)
+    }
+}
+
+/// One numeric column. NaN is missing.
+#[derive(Clone, Copy)]
+pub(crate) struct Cells<'a> {
+    pub values: &'a [f64],
+    /// For a sparse column, the row of each value. The other rows hold zero.
+    pub rows: Option<&'a [u32]>,
+}
+
+impl Cells<'_> {
+    /// The row of one of the values.
+    #[inline]
+    pub fn row(&self, at: usize) -> usize {
+        self.rows.map_or(at, |rows| rows[at] as usize)
     }
 }
 
@@ -98,31 +132,31 @@ fn extract(matrix: &Dense, columns: Range<usize>) -> Vec<Vec<f64>> {
     out
 }
 
-struct SparseColumns<'a> {
-    transposed: Sparse,
+/// The cells that a sparse column does not store.
+struct Zeros<'a> {
+    n_rows: usize,
     weights: Option<&'a [f64]>,
     total: f64,
     lightest_first: Vec<u32>,
 }
 
-impl<'a> SparseColumns<'a> {
-    fn new(matrix: &Sparse, weights: Option<&'a [f64]>) -> Self {
-        let total = weights.map_or(matrix.n_rows() as f64, |weights| weights.iter().sum());
+impl<'a> Zeros<'a> {
+    fn new(n_rows: usize, weights: Option<&'a [f64]>) -> Self {
+        let total = weights.map_or(n_rows as f64, |weights| weights.iter().sum());
         let by_weight = woodhen_kernels::sort::order(weights.unwrap_or_default());
         let lightest_first = by_weight.iter().map(|pair| pair.index).collect();
-        Self { transposed: matrix.transposed(), weights, total, lightest_first }
+        Self { n_rows, weights, total, lightest_first }
     }
 
     /// One column's values and their weights.
-    fn get(&self, column: usize) -> (Vec<f64>, Vec<f64>) {
-        let (rows, stored) = self.transposed.row(column);
+    fn added_to(&self, rows: &[u32], stored: &[f64]) -> (Vec<f64>, Vec<f64>) {
         let weight = |row: &u32| self.weights.map_or(1.0, |weights| weights[*row as usize]);
         let (mut values, mut weights) = (stored.to_vec(), rows.iter().map(weight).collect::<Vec<_>>());
         // The lightest zero stands alone, because quantiles interpolate over the lightest row's weight.
         let lightest =
             self.lightest_first.iter().find(|row| rows.binary_search(row).is_err()).map_or(1.0, weight);
         let others = (self.total - weights.iter().sum::<f64>() - lightest).max(lightest);
-        weights.extend([lightest, others].into_iter().take(self.transposed.n_columns() - rows.len()));
+        weights.extend([lightest, others].into_iter().take(self.n_rows - rows.len()));
         values.resize(weights.len(), 0.0);
         (values, weights)
     }

@@ -5,14 +5,14 @@ use std::fmt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Block, Categorical, ColumnRef, Dataset, Dense, Error, ErrorKind, Features, Kind, Levels,
-    Loadable, Model, Names, Registry, Result, RowTransformer, Saved, Schema, SparseBuilder, Training,
-    Transformer, TransformerModel, Value, check_dense_budget,
+    AnyModel, Block, Categorical, ColumnRef, Dataset, Dense, Error, ErrorKind, Features, Loadable, Model,
+    Names, Registry, Result, RowTransformer, Saved, Schema, SparseBuilder, Training, Transformer,
+    TransformerModel, Value, check_dense_budget,
     display::{Table, counted, listed, quoted},
 };
 use woodhen_kernels::memory;
 
-use crate::columns::{are_columns, flag_name};
+use crate::columns::{are_columns, categorical_columns, flag_name};
 use crate::numeric::CELLS_PER_TASK;
 
 /// A column with more indicators than this is stored sparse, unless the user says otherwise.
@@ -78,13 +78,6 @@ impl Transformer for OneHot {
     fn same_as(&self, other: &Self) -> bool {
         self == other
     }
-}
-
-fn categorical_columns(schema: &Schema) -> impl Iterator<Item = (usize, &Levels)> {
-    schema.non_numeric().iter().filter_map(|(column, kind)| match kind {
-        Kind::Categorical(levels) => Some((*column, levels)),
-        _ => None,
-    })
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

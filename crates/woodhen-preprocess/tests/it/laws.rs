@@ -2,7 +2,7 @@ use woodhen_check::{Inputs, Law, Laws};
 use woodhen_core::{Registry, Transformer};
 use woodhen_preprocess::prelude::*;
 
-fn laws() -> Laws {
+pub fn laws() -> Laws {
     Laws::new().registry(woodhen_preprocess::register(Registry::new())).tolerance(1e-12)
 }
 
@@ -10,7 +10,7 @@ fn keeps_offsets() -> Laws {
     laws().except(Law::LargeOffset, "it does not centre")
 }
 
-fn keeps_units() -> Laws {
+pub fn keeps_units() -> Laws {
     keeps_offsets().except(Law::TinyScale, "numbers keep their units")
 }
 
