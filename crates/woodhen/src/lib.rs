@@ -9,6 +9,7 @@ pub use woodhen_cluster as cluster;
 pub use woodhen_core::*;
 pub use woodhen_crowd as crowd;
 pub use woodhen_eval::{self as eval, metrics};
+#[cfg(feature = "io")]
 pub use woodhen_io as io;
 pub use woodhen_preprocess as preprocess;
 pub use woodhen_supervised as supervised;

@@ -1,0 +1,231 @@
+//! Settling how each column is read.
+//!
+//! Kinds are guessed from the first rows and checked on every row while it is parsed, so an ordinary file
+//! is read once. A column that breaks its guess is surveyed in full, and the file is parsed again.
+
+use woodhen_core::{Column, Dataset, Error, ErrorKind, Result, Value};
+
+use super::{
+    ColumnKind, Csv, Declared,
+    evidence::{Context, Evidence},
+    layout::{FirstLook, Layout},
+    parse::{Basis, CsvParser},
+    reading::{NumberStyle, Reading},
+    split::Quoting,
+};
+use crate::{
+    Batches, Inferred, batches, malformed,
+    pipeline::{self, Body, Parser},
+    source::Source,
+};
+
+const SAMPLE_BYTES: usize = 32 << 10;
+
+/// A stream that is read in batches cannot be read again, so its guesses get more to go on.
+const STREAM_SAMPLE_BYTES: usize = 4 << 20;
+
+struct Plan<'s> {
+    settings: &'s Csv,
+    layout: Layout,
+    declared: Vec<Option<Declared>>,
+    evidence: Vec<Evidence>,
+    /// The columns whose evidence covers every row.
+    surveyed: Vec<bool>,
+}
+
+impl<'s> Plan<'s> {
+    fn new(settings: &'s Csv, source: &mut Source<'_>, sample_bytes: usize) -> Result<Self> {
+        settings.check()?;
+        let FirstLook { layout, declared, evidence, complete } =
+            FirstLook::at(source, settings, sample_bytes)?;
+        Ok(Self { settings, surveyed: vec![complete; evidence.len()], layout, declared, evidence })
+    }
+
+    fn context(&self) -> Context {
+        let inferred = self.evidence.iter().zip(&self.declared).filter(|(_, declared)| declared.is_none());
+        let (points, commas) = inferred
+            .map(|(evidence, _)| evidence.marks())
+            .fold((false, false), |a, b| (a.0 | b.0, a.1 | b.1));
+        // In a worksheet the points are our own, and say nothing of how its text was typed.
+        let trusted = !self.settings.worksheet;
+        Context {
+            mark: self.settings.decimal_comma.map(|comma| if comma { b',' } else { b'.' }),
+            order: self.settings.date_order,
+            semicolons: self.layout.dialect.delimiter == b';',
+            points: points && trusted,
+            commas: commas && trusted,
+        }
+    }
+
+    fn reading(&self, column: usize, context: Context) -> Result<(Reading, Basis)> {
+        let evidence = &self.evidence[column];
+        let basis = if self.surveyed[column] { Basis::Known } else { Basis::Guessed };
+        let numbers = |unit: Option<&String>, style: NumberStyle| {
+            let formatted = style.formatted || unit.is_some();
+            Reading::Number(NumberStyle { codes: true, unit: unit.cloned(), formatted, ..style })
+        };
+        Ok(match &self.declared[column] {
+            Some(Declared::Kind(ColumnKind::Numeric)) => {
+                (numbers(None, evidence.number_style(context)?), basis)
+            }
+            Some(Declared::Unit(unit)) => (numbers(Some(unit), evidence.number_style(context)?), basis),
+            Some(Declared::Kind(ColumnKind::Date)) => (Reading::Date(evidence.date_order(context)?), basis),
+            Some(Declared::Kind(ColumnKind::Boolean)) => (Reading::Boolean, Basis::Known),
+            Some(Declared::Kind(ColumnKind::Categorical)) => (Reading::Categories, Basis::Known),
+            Some(Declared::Kind(ColumnKind::Text)) => (Reading::Text, Basis::Known),
+            Some(Declared::Exactly(reading)) => (reading.clone(), Basis::Known),
+            None if self.layout.unnamed[column] && !evidence.filled => (Reading::Blank, basis),
+            None => match evidence.reading(context)? {
+                Reading::Categories if basis == Basis::Guessed && evidence.could_be_markers() => {
+                    (Reading::Categories, Basis::Placeholders)
+                }
+                reading => (reading, basis),
+            },
+        })
+    }
+
+    fn readings(&self) -> Result<Vec<(Reading, Basis)>> {
+        let context = self.context();
+        let named = |column: usize| {
+            self.reading(column, context).map_err(|error| error.in_column(&self.layout.names[column]))
+        };
+        (0..self.evidence.len()).map(named).collect()
+    }
+
+    /// Runs `pass`, which returns what it made and the columns that did not fit, until all do.
+    fn settle<T>(
+        &mut self,
+        source: &mut Source<'_>,
+        pass: impl Fn(&CsvParser, Body<'_>) -> Result<(T, Vec<usize>)>,
+    ) -> Result<(Vec<(Reading, Basis)>, CsvParser, T)> {
+        let decoding = &self.settings.decoding;
+        for round in 0.. {
+            let open = Vec::from_iter((0..self.surveyed.len()).filter(|&column| !self.surveyed[column]));
+            let mut doubted = match self.readings() {
+                Err(error) if open.is_empty() => return Err(error),
+                Err(error) if round == 0 => Vec::from_iter(
+                    self.layout.names.iter().position(|name| Some(name.as_str()) == error.column()),
+                ),
+                Err(_) => open,
+                Ok(readings) => {
+                    let parser = CsvParser::new(self.layout.clone(), readings.clone());
+                    let (made, misfits) = pass(&parser, self.layout.body(source.text(decoding)?)?)?;
+                    if misfits.is_empty() {
+                        return Ok((readings, parser, made));
+                    }
+                    if round == 0 { misfits } else { open }
+                }
+            };
+            doubted.sort_unstable();
+            doubted.dedup();
+            self.layout.survey(source.text(decoding)?, &doubted, &mut self.evidence)?;
+            doubted.iter().for_each(|&column| self.surveyed[column] = true);
+        }
+        unreachable!("the second round leaves no column open")
+    }
+}
+
+impl Csv {
+    fn check(&self) -> Result<()> {
+        let usable =
+            |byte: u8| byte.is_ascii_punctuation() || byte.is_ascii_control() && !matches!(byte, 0 | b'\r');
+        let quote = self.quote.unwrap_or(b'"');
+        if self.delimiter.is_some_and(|byte| byte == quote || !usable(byte) && byte != b' ') {
+            return Err(Error::setting(
+                "`delimiter` must be a space, a tab or ASCII punctuation other than the quote",
+            ));
+        }
+        if !quote.is_ascii_punctuation() || b",;|".contains(&quote) {
+            return Err(Error::setting("`quote` must be ASCII punctuation that is no delimiter"));
+        }
+        Ok(())
+    }
+
+    /// Settles the plan, with quotes hiding tabs and line ends if it turns out late that they do.
+    fn settled<T>(
+        &self,
+        source: &mut Source<'_>,
+        pass: impl Fn(&CsvParser, Body<'_>) -> Result<(T, Vec<usize>)>,
+    ) -> Result<(Inferred, Layout, CsvParser, T)> {
+        let mut plan = Plan::new(self, source, SAMPLE_BYTES)?;
+        let (readings, parser, made) = match plan.settle(source, &pass) {
+            Err(error)
+                if plan.layout.dialect.quoting == Quoting::Loose
+                    && error.kind() == ErrorKind::Parse
+                    && error.column().is_none() =>
+            {
+                return self.clone().delimiter(b'\t').quoting(true).settled(source, pass).map_err(|_| error);
+            }
+            settled => settled?,
+        };
+        let inferred = Inferred::delimited(&plan.layout, readings.into_iter().map(|(reading, _)| reading));
+        Ok((inferred, plan.layout, parser, made))
+    }
+
+    pub(crate) fn load(&self, mut source: Source<'_>) -> Result<(Dataset, Inferred)> {
+        let (inferred, _, parser, rows) = self.settled(&mut source, collect)?;
+        drop(source);
+        let data = parser.finish(rows)?;
+        match self.totals_row {
+            Some(true) => Ok((data.select_rows(0..data.n_rows().saturating_sub(1))?, inferred)),
+            Some(false) => Ok((data, inferred)),
+            None => check_no_totals(&data).map(|()| (data, inferred)),
+        }
+    }
+
+    pub(crate) fn load_batches<'a>(&self, mut source: Source<'a>, size: usize) -> Result<Batches<'a>> {
+        batches::check_size(size)?;
+        let (layout, parser) = if source.size().is_some() {
+            let (_, layout, parser, ()) = self.settled(&mut source, verify)?;
+            (layout, parser)
+        } else {
+            let plan = Plan::new(self, &mut source, STREAM_SAMPLE_BYTES)?;
+            let commit =
+                |(reading, basis)| (reading, if basis == Basis::Known { basis } else { Basis::Committed });
+            let readings = plan.readings()?.into_iter().map(commit).collect();
+            (plan.layout.clone(), CsvParser::new(plan.layout, readings))
+        };
+        let batches = Batches::parsed(parser, layout.body(source.into_text(&self.decoding)?)?, size);
+        Ok(if self.totals_row == Some(true) { batches.without_last_row() } else { batches })
+    }
+}
+
+fn collect(parser: &CsvParser, body: Body<'_>) -> Result<(crate::rows::Rows, Vec<usize>)> {
+    let mut rows = pipeline::collect(parser, body)?;
+    let misfits = std::mem::take(&mut rows.misfits);
+    Ok((rows, misfits))
+}
+
+fn verify(parser: &CsvParser, body: Body<'_>) -> Result<((), Vec<usize>)> {
+    let mut misfits = std::collections::BTreeSet::new();
+    pipeline::each_block(parser, body, |rows, _| misfits.extend(&rows.misfits))?;
+    Ok(((), misfits.into_iter().collect()))
+}
+
+/// Refuses a last row that is labelled as a total and adds up a column.
+fn check_no_totals(data: &Dataset) -> Result<()> {
+    let Some(last) = data.n_rows().checked_sub(1).filter(|&last| last > 1) else { return Ok(()) };
+    let is_total = |cell: Value<'_>| {
+        let word = cell.to_string().to_lowercase();
+        ["total", "totals", "grand total", "sum"].contains(&word.trim_end_matches(':'))
+    };
+    let labelled = |(column, _)| data.column(column).is_ok_and(|cells| is_total(cells.get(last)));
+    if !data.non_numeric().take(3).any(labelled) {
+        return Ok(());
+    }
+    let adds_up = |column: usize| match data.column(column) {
+        Ok(Column::Numeric(cells)) => {
+            let sum: f64 = cells[..last].iter().filter(|cell| !cell.is_nan()).sum();
+            // The cells and the total may each have been rounded for show.
+            sum != 0.0 && (sum - cells[last]).abs() <= sum.abs() * 0.005
+        }
+        _ => false,
+    };
+    match (0..data.n_columns()).find(|&column| adds_up(column)) {
+        Some(column) => {
+            let message = "the last row totals the others; leave it out with `totals_row(true)`, or keep it with `totals_row(false)`";
+            Err(malformed(message).in_column(data.names().get(column)))
+        }
+        None => Ok(()),
+    }
+}

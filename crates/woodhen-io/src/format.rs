@@ -1,0 +1,103 @@
+//! Telling a file's format from what it holds.
+
+use std::path::Path;
+
+use woodhen_core::{Dataset, Error, ErrorKind, Result};
+
+use crate::{
+    Arff, Batches, Counted, Csv, Inferred, LibSvm,
+    blocks::Blocks,
+    counted, libsvm,
+    source::{Decoding, Source},
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Format {
+    Delimited,
+    Arff,
+    LibSvm,
+    Counted,
+    Workbook,
+}
+
+/// The lower-case extension of a file's name, before any `.gz`.
+pub(crate) fn extension(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension).to_owned()
+}
+
+pub(crate) fn unsupported(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Unsupported, message)
+}
+
+impl Format {
+    pub fn named_by(extension: &str) -> Option<Self> {
+        match extension {
+            "csv" | "tsv" | "tab" => Some(Self::Delimited),
+            "arff" => Some(Self::Arff),
+            "libsvm" | "svm" | "svmlight" => Some(Self::LibSvm),
+            _ => None,
+        }
+    }
+
+    /// The contents decide where they can, since files are often misnamed.
+    pub fn of(source: &mut Source<'_>, extension: &str) -> Result<Self> {
+        let foreign = |name: &str| {
+            Err(unsupported(format!("this is {name}, which cannot be read here; save the table as CSV")))
+        };
+        match &source.magic()?[..] {
+            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => return Ok(Self::Workbook),
+            [b'P', b'A', b'R', b'1', 0x15, ..] => return foreign("a Parquet file"),
+            _ => {}
+        }
+        let (mut lines, mut left) = (Vec::new(), 10_000);
+        Blocks::new(source.text(&Decoding::default())?).take_lines(|line| {
+            let line = line.trim();
+            if !line.is_empty() && !line.starts_with(['%', '#']) {
+                lines.push(line[..line.floor_char_boundary(200)].to_owned());
+            }
+            left -= 1;
+            Ok(lines.len() < 10 && left > 0)
+        })?;
+        let first = lines.first().map(|line| line.to_ascii_lowercase()).unwrap_or_default();
+        let starts = |openings: &[&str]| openings.iter().any(|opening| first.starts_with(opening));
+        // A row of LibSVM may hold nothing but its label.
+        let telling = lines.iter().find(|line| crate::number::plain(line).is_none());
+        match Self::named_by(extension) {
+            _ if starts(&["@relation", "@attribute"]) => Ok(Self::Arff),
+            _ if starts(&["<!doctype", "<html", "<?xml"]) => foreign("a web page or XML"),
+            _ if starts(&["{\"", "[{", "[["]) || first == "{" || first == "[" => foreign("JSON"),
+            Some(named) => Ok(named),
+            None if telling.is_some_and(|line| libsvm::looks_like(line)) => Ok(Self::LibSvm),
+            None if counted::looks_like(&lines) => Ok(Self::Counted),
+            None => Ok(Self::Delimited),
+        }
+    }
+
+    pub fn load(self, source: Source<'_>) -> Result<(Dataset, Inferred)> {
+        match self {
+            Self::Delimited => Csv::new().load(source),
+            Self::Arff => Arff::new().load(source),
+            Self::LibSvm => LibSvm::new().load(source),
+            Self::Counted => Counted::new().load(source),
+            #[cfg(feature = "spreadsheets")]
+            Self::Workbook => crate::Spreadsheet::new().load(source),
+            #[cfg(not(feature = "spreadsheets"))]
+            Self::Workbook => Err(unsupported(
+                "this is a workbook or an archive; turn on the `spreadsheets` feature, or save the table as CSV",
+            )),
+        }
+    }
+
+    pub fn load_batches(self, source: Source<'_>, size: usize) -> Result<Batches<'_>> {
+        match self {
+            Self::Delimited => Csv::new().load_batches(source, size),
+            Self::Arff => Arff::new().load_batches(source, size),
+            Self::LibSvm => LibSvm::new().load_batches(source, size),
+            Self::Counted => Counted::new().load_batches(source, size),
+            Self::Workbook => {
+                Err(unsupported("a workbook cannot be read in batches; read it whole, or save it as CSV"))
+            }
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! What the writers share: files, and formatting rows on every thread.
+
+use std::{io::Write, ops::Range, path::Path};
+
+use flate2::{Compression, write::GzEncoder};
+use rayon::prelude::*;
+use woodhen_core::{Block, Column, Dataset, Error, Features, Notation, Result, Value, write_atomically};
+
+use crate::{date::Precision, limits};
+
+/// About how many cells a thread formats at a time.
+const CHUNK_CELLS: usize = 1 << 15;
+
+/// Writes a file atomically, packed with gzip if its name ends in `.gz`.
+pub(crate) fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    write_atomically(path, |file| {
+        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
+            return write(file);
+        }
+        let mut packed = GzEncoder::new(file, Compression::fast());
+        write(&mut packed)?;
+        packed.finish().map(drop).map_err(Error::from)
+    })
+}
+
+/// The features with the rows' names before them and their groups and target after, all distinctly named.
+pub(crate) fn flattened(data: &Dataset, weights: bool) -> Result<Dataset> {
+    limits::check_columns(data.n_columns())?;
+    let before = data.row_names().map(|names| ("name", Column::Text(names.clone())));
+    let weights =
+        data.weights().filter(|_| weights).map(|weights| ("weight", Column::Numeric(weights.to_vec())));
+    let groups = data.groups().map(|groups| ("group", Column::Categorical(groups.clone())));
+    let target = data.target_name().zip(data.target().cloned());
+    // The features and the target have first claim on a name.
+    let claims =
+        [&target, &before, &weights, &groups].map(|extra| extra.as_ref().map_or("", |(name, _)| name));
+    let names: Vec<String> = data.names().to_vec().into_iter().chain(claims.map(str::to_owned)).collect();
+    let names = crate::csv::distinct(&names).split_off(data.n_columns());
+    let mut features = Features::new();
+    if let Some((_, cells)) = before {
+        features.push(&names[1], cells);
+    }
+    features.keep(data, 0..data.n_columns());
+    for (extra, name) in [(weights, &names[2]), (groups, &names[3]), (target, &names[0])] {
+        if let Some((_, cells)) = extra {
+            features.push(name, cells);
+        }
+    }
+    Dataset::new(data.n_rows(), features)
+}
+
+/// For each column of dates, how much of the time it needs.
+pub(crate) fn date_columns(data: &Dataset) -> Result<Vec<Option<Precision>>> {
+    let precision = |column: usize| match data.notation(column)? {
+        Notation::Date => Ok(Some(Precision::of(data.column(column)?.into_numbers()?.into_iter()))),
+        _ => Ok(None),
+    };
+    (0..data.n_columns()).map(precision).collect()
+}
+
+/// A few consecutive rows of a table.
+pub(crate) struct Chunk {
+    blocks: Vec<(Range<usize>, Block)>,
+    first: usize,
+}
+
+impl Chunk {
+    /// Visits a row's cells from left to right, passing over the zeros that sparse columns do not store.
+    pub fn cells(&self, row: usize, mut visit: impl FnMut(usize, Value<'_>) -> Result<()>) -> Result<()> {
+        let row = row - self.first;
+        self.blocks.iter().try_for_each(|(columns, block)| match block {
+            Block::Dense(cells) => {
+                (0..columns.len()).try_for_each(|at| visit(columns.start + at, cells.get(row, at).into()))
+            }
+            Block::Sparse(cells) => {
+                cells.cells(row).try_for_each(|(at, cell)| visit(columns.start + at, cell.into()))
+            }
+            Block::Categorical(cells) => visit(columns.start, cells.get(row).into()),
+            Block::Text(cells) => visit(columns.start, cells.get(row).into()),
+        })
+    }
+}
+
+/// Writes what `format` appends for each row, in order. A row has about `row_cells` cells.
+pub(crate) fn write_rows(
+    out: &mut dyn Write,
+    data: &Dataset,
+    row_cells: usize,
+    format: impl Fn(&Chunk, usize, &mut String) -> Result<()> + Sync,
+) -> Result<()> {
+    let size = (CHUNK_CELLS / row_cells.max(1)).max(1);
+    let chunk = |first: usize| {
+        let rows = first..(first + size).min(data.n_rows());
+        let (chunk, mut text) =
+            (Chunk { blocks: data.select_rows(rows.clone())?.blocks().collect(), first }, String::new());
+        rows.into_iter().try_for_each(|row| format(&chunk, row, &mut text)).map(|()| text)
+    };
+    let firsts: Vec<usize> = (0..data.n_rows()).step_by(size).collect();
+    for round in firsts.chunks(8 * rayon::current_num_threads()) {
+        for text in round.par_iter().map(|&first| chunk(first)).collect::<Vec<Result<String>>>() {
+            out.write_all(text?.as_bytes())?;
+        }
+    }
+    Ok(())
+}
+
+/// Adds `write` to a type that has `write_to`.
+macro_rules! write_method {
+    () => {
+        /// Writes a file, packed with gzip if its name ends in `.gz`. A failure leaves any old file whole.
+        pub fn write(&self, path: impl AsRef<std::path::Path>, data: &Dataset) -> Result<()> {
+            crate::output::write_file(path.as_ref(), |out| self.write_to(out, data))
+        }
+    };
+}
+pub(crate) use write_method;
