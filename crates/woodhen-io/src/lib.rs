@@ -14,6 +14,7 @@
 mod arff;
 mod batches;
 mod blocks;
+mod coded;
 mod counted;
 mod csv;
 pub mod datasets;

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use indexmap::IndexSet;
-use woodhen_core::{Categorical, Dataset, Dense, Features, Levels, Names, Result, Sparse, Texts};
+use woodhen_core::{Dataset, Dense, Features, Names, Result, Sparse, Texts};
 use woodhen_kernels::memory;
+
+use crate::coded::Coded;
 
 /// Cells grouped by how they are stored. A format uses the groups that it needs.
 #[derive(Default)]
@@ -27,39 +28,6 @@ pub(crate) struct SparseRows {
     pub starts: Vec<usize>,
     pub columns: Vec<u32>,
     pub values: Vec<f64>,
-}
-
-/// One column of categories. With no names, its codes refer to levels that the file declared.
-#[derive(Default)]
-pub(crate) struct Coded {
-    pub codes: Vec<u32>,
-    names: IndexSet<String, foldhash::fast::RandomState>,
-}
-
-impl Coded {
-    pub fn code(&mut self, name: &str) -> u32 {
-        self.names.get_index_of(name).unwrap_or_else(|| self.names.insert_full(name.to_owned()).0) as u32
-    }
-
-    fn append(&mut self, other: &Self, rows: Range<usize>) {
-        let codes = &other.codes[rows];
-        if other.names.is_empty() {
-            self.codes.extend_from_slice(codes);
-        } else if codes.len() == other.codes.len() {
-            let mut mapping: Vec<u32> = other.names.iter().map(|name| self.code(name)).collect();
-            mapping.push(Categorical::MISSING);
-            self.codes.extend(codes.iter().map(|&code| mapping[(code as usize).min(mapping.len() - 1)]));
-        } else {
-            for &code in codes {
-                let code = other.names.get_index(code as usize).map_or(code, |name| self.code(name));
-                self.codes.push(code);
-            }
-        }
-    }
-
-    pub fn finish(self) -> Result<Categorical> {
-        Ok(Categorical::new(fitted(self.codes), Levels::new(self.names)?)?.sorted())
-    }
 }
 
 impl SparseRows {
@@ -109,10 +77,7 @@ impl Rows {
         self.sparse.columns.clear();
         self.sparse.values.clear();
         self.categories.resize_with(categories, Coded::default);
-        for column in &mut self.categories {
-            column.codes.clear();
-            column.names.clear();
-        }
+        self.categories.iter_mut().for_each(Coded::clear);
         self.texts.clear();
         self.texts.resize_with(texts, Texts::default);
         self.weights.clear();

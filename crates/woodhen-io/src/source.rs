@@ -112,14 +112,15 @@ pub(crate) struct Decoded<'a> {
     pub bytes: Bytes<'a>,
     /// What they were stored as.
     pub encoding: &'static Encoding,
-    /// The stored size, which is no more than a hint of the decoded size.
+    /// About how many there are, if that is known.
     pub size: Option<u64>,
 }
 
 impl<'a> Decoded<'a> {
-    fn new(size: Option<u64>, bytes: Bytes<'a>, decoding: &Decoding) -> Result<Self> {
+    fn new(mut size: Option<u64>, bytes: Bytes<'a>, decoding: &Decoding) -> Result<Self> {
         let (mut head, mut bytes) = peek(bytes)?;
         if head.starts_with(&[0x1f, 0x8b]) {
+            size = None;
             let decoder = MultiGzDecoder::new(BufReader::new(Counting { bytes, count: 0 }));
             (head, bytes) = peek(Box::new(Unpacking { decoder, count: 0, limit: decoding.max_unpacked }))?;
         }

@@ -8,7 +8,7 @@ use super::{
     Csv, Declared,
     evidence::{Evidence, Look},
     header,
-    reading::{Missing, Presence},
+    reading::{Missing, Presence, composed},
     sample::Sample,
     sniff::sniff,
     split::{Dialect, Fields, text_after_quote},
@@ -108,7 +108,7 @@ impl Layout {
             for (name, field) in names.iter_mut().zip(first.clone()) {
                 let cell = sample.dialect.cell(sample.raw(field));
                 let refuse = || text_after_quote(sample.raw(field)).at_line(sample.line(field));
-                *name = cell.ok_or_else(refuse)?.text.trim().to_owned();
+                *name = composed(cell.ok_or_else(refuse)?.text.trim()).into_owned();
             }
             // Either the header or every row may end in delimiters that the other lacks.
             let named = names.iter().rposition(|name| !name.is_empty()).map_or(1, |last| last + 1);

@@ -153,7 +153,7 @@ impl Csv {
     }
 
     /// Reads the columns that an earlier file had as they were read there, decimal marks and the order of
-    /// dates included.
+    /// dates included, and expects a header if that file had one.
     pub fn like(mut self, earlier: &Inferred) -> Self {
         let declared = |reading: &Reading| match reading {
             Reading::Blank => None,
@@ -163,6 +163,7 @@ impl Csv {
             Reading::Date(None) => Some(Declared::Kind(ColumnKind::Date)),
             reading => Some(Declared::Exactly(reading.clone())),
         };
+        self.header = self.header.or(earlier.header());
         let columns = earlier.readings().iter();
         self.hints.extend(columns.filter_map(|(name, reading)| Some((name.clone(), declared(reading)?))));
         self

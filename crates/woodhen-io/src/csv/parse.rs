@@ -9,14 +9,15 @@ use super::{
     digits::Words,
     evidence::Look,
     layout::{Layout, unclosed_quote},
-    reading::{Presence, Reading, is_boolean},
+    reading::{Presence, Reading, composed, is_boolean},
     split::{Cell, Fields, text_after_quote},
 };
 use crate::{
     blocks::Block,
+    coded::Coded,
     malformed, number,
     pipeline::Parser,
-    rows::{Coded, Rows, dense_table},
+    rows::{Rows, dense_table},
 };
 
 /// The numbers that are decoded together, few enough to stay in the first-level cache.
@@ -213,7 +214,7 @@ impl<'a> Job<'a> {
         if !fits {
             self.misfit(field, column, &cell.text);
         }
-        out.code(&cell.text)
+        out.code(&composed(&cell.text))
     }
 
     fn categories(&mut self, column: usize, recent: &mut [Recent; 1024], visit: u64, out: &mut Coded) {

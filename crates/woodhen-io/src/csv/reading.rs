@@ -1,7 +1,8 @@
 //! How the cells of one column are read.
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 use woodhen_core::{Notation, display::quoted};
 
 use super::split::Cell;
@@ -116,6 +117,11 @@ fn needing_no_order(text: &str) -> Option<f64> {
     }
     let [year, day, month] = DateOrder::ALL.map(|order| date::parse(text, order));
     day.filter(|_| if year.is_some() { year == day } else { month == day })
+}
+
+/// A name with each accent joined to its letter, as some systems store it and others do not.
+pub(crate) fn composed(name: &str) -> Cow<'_, str> {
+    if name.is_ascii() || is_nfc(name) { name.into() } else { name.nfc().collect() }
 }
 
 pub(crate) fn is_boolean(text: &str) -> bool {

@@ -151,6 +151,8 @@ fn the_order_of_day_and_month_is_never_guessed() {
     assert_fault(&refusal(&open), 3, Some("v"), "`date_order`");
     assert_eq!(numbers(&with(Csv::new().date_order(DateOrder::DayFirst), &open), "v")[1], APRIL_3);
     assert_eq!(numbers(&read(&holding(&["03/04/2021", "13/04/2021"])), "v")[0], APRIL_3);
+    let dotted = with(Csv::new().date_order(DateOrder::MonthFirst), &holding(&["04.03.2021"]));
+    assert_eq!(numbers(&dotted, "v"), [APRIL_3]);
     assert_eq!(numbers(&read(&holding(&["04/03/2021", "04/13/2021"])), "v")[0], APRIL_3);
     assert_fault(&refusal(&holding(&["13/04/2021", "04/13/2021"])), 3, Some("v"), "another order");
     assert_fault(&refusal(&holding(&["21/04/03"])), 2, Some("v"), "`date_order`");
@@ -187,4 +189,16 @@ fn numbers_that_lost_their_spelling_are_not_matched_with_categories() {
     let days = read(&holding(&["2021-04-03"]));
     let aligned = Schema::of(&days.with_categorical(["v"]).unwrap()).align(&days).unwrap();
     assert!(matches!(aligned.kind("v").unwrap(), Kind::Categorical(levels) if levels.len() == 1));
+}
+
+#[test]
+fn accents_are_one_spelling_however_they_are_stored() {
+    let data = read("caf\u{65}\u{301},n\nMalm\u{f6},1\nMalmo\u{308},2\n");
+    assert_eq!(**data.kind("caf\u{e9}").unwrap().levels().unwrap(), ["Malm\u{f6}"]);
+}
+
+#[test]
+fn a_single_row_without_a_header_is_read_like_its_training_file() {
+    let (_, train) = Csv::new().inspect_from("a,red,1\nb,red,2\na,blue,3\n".as_bytes()).unwrap();
+    assert_eq!(shown(&with(Csv::new().like(&train), "a,blue,\n")), "x0|x1|x2 / a|blue|?");
 }
