@@ -146,7 +146,10 @@ impl LibSvm {
             };
             chunk.cells(row, |column, cell| match cell {
                 Value::Number(0.0) => Ok(()),
-                Value::Number(value) => Ok(push(out, column, value)),
+                Value::Number(value) => {
+                    push(out, column, value);
+                    Ok(())
+                }
                 _ => Err(data.not_finite(row, column, f64::NAN)),
             })?;
             // An empty line would be no row.

@@ -187,6 +187,7 @@ impl Grid {
             Some(&(last, _, fields)) if last == row && fields <= column => column + 1 - fields,
             Some(&(last, ..)) if last >= row => return Err(damaged("its cells are out of order")),
             _ => {
+                self.end_row();
                 self.rows.push((row, 0, 0));
                 column
             }
@@ -196,22 +197,36 @@ impl Grid {
         push_cell(&mut self.text, cell);
         let line = u64::from(row) + 1 + self.breaks.len() as u64;
         self.breaks.extend((line..).take(self.text[start..].matches('\n').count()));
-        *self.rows.last_mut().expect("just pushed") = (row, self.text.len(), column + 1);
+        self.rows.last_mut().expect("just pushed").2 = column + 1;
         Ok(())
     }
 
+    /// Makes the last row as wide as any before it, so that most sheets need no squaring.
+    fn end_row(&mut self) {
+        if let Some((_, end, fields)) = self.rows.last_mut() {
+            self.width = self.width.max(*fields);
+            self.text.extend((*fields..self.width).map(|_| ',').chain(['\n']));
+            (*end, *fields) = (self.text.len(), self.width);
+        }
+    }
+
     /// Gives every row the same columns, and each empty row its line.
-    fn squared(self, file_bytes: usize) -> Result<Self> {
+    fn squared(mut self, file_bytes: usize) -> Result<Self> {
+        self.end_row();
         let starts = || [0].into_iter().chain(self.rows.iter().map(|row| row.1));
         let lines = || {
             self.rows
                 .iter()
                 .zip(starts())
-                .map(|(&(row, end, fields), start)| (row, &self.text[start..end], fields))
+                .map(|(&(row, end, fields), start)| (row, &self.text[start..end - 1], fields))
         };
         let margin =
             lines().map(|(_, line, _)| line.len() - line.trim_start_matches(',').len()).min().unwrap_or(0);
-        let end = self.rows.iter().map(|row| row.2).max().unwrap_or(0);
+        let end = self.width;
+        if margin == 0 && self.rows.iter().zip(0..).all(|(&(row, _, fields), at)| (row, fields) == (at, end))
+        {
+            return Ok(Self { rows: Vec::new(), ..self });
+        }
         let size = self.rows.last().map_or(0, |last| last.0 as usize + self.rows.len() * end as usize);
         Self::check_size(size, file_bytes)?;
         let (mut text, mut next) = (String::with_capacity(self.text.len() + self.rows.len()), 0);

@@ -131,7 +131,10 @@ impl ArffParser {
             malformed(format!("{} {problem}", quoted(text))).with_value(text).in_column(name)
         };
         let number = match (kind, text) {
-            (Type::String, _) => return Ok(rows.texts[slot].extend([text])),
+            (Type::String, _) => {
+                rows.texts[slot].extend([text]);
+                return Ok(());
+            }
             (Type::Nominal(levels, codes), _) => {
                 let undeclared = |text| {
                     refuse(text, format!("is not among {}; correct it or declare it", listed(levels.iter())))
@@ -139,7 +142,8 @@ impl ArffParser {
                 let code = text.map_or(Ok(Categorical::MISSING), |text| {
                     codes.get(text).copied().ok_or_else(|| undeclared(text))
                 });
-                return Ok(rows.categories[slot].codes.push(code?));
+                rows.categories[slot].codes.push(code?);
+                return Ok(());
             }
             (_, None) => f64::NAN,
             (Type::Numeric, Some(text)) => number::declared(text).map_err(|error| error.in_column(name))?,

@@ -22,36 +22,36 @@ pub(crate) struct Words {
     long: bool,
 }
 
+/// Some numeric columns of some rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Tile<'a> {
+    pub text: &'a [u8],
+    /// Where each field of the text starts.
+    pub starts: &'a [u32],
+    /// The position in `starts` of each row's first field.
+    pub rows: &'a [u32],
+    pub columns: &'a [u32],
+    pub mark: u8,
+    /// The quote, if numbers are likely to be in quotes.
+    pub quote: Option<u8>,
+}
+
 impl Words {
-    /// Fills `out` with the numbers in the listed `columns` of each row. `rows` holds the position in
-    /// `starts` of each row's first field.
-    pub fn decode(
-        &mut self,
-        text: &[u8],
-        starts: &[u32],
-        rows: &[u32],
-        columns: &[u32],
-        mark: u8,
-        out: &mut [f64],
-    ) {
+    /// Fills `out` with the tile's numbers, row after row.
+    pub fn decode(&mut self, tile: Tile<'_>, out: &mut [f64]) {
         self.heads.resize(out.len(), 0);
         self.tails.resize(out.len(), 0);
         self.lengths.resize(out.len(), 0);
-        match self.long {
-            true => self.run::<true>(text, starts, rows, columns, mark, out),
-            false => self.run::<false>(text, starts, rows, columns, mark, out),
+        match (self.long, tile.quote) {
+            (true, Some(_)) => self.run::<true, true>(tile, out),
+            (true, None) => self.run::<true, false>(tile, out),
+            (false, Some(_)) => self.run::<false, true>(tile, out),
+            (false, None) => self.run::<false, false>(tile, out),
         }
     }
 
-    fn run<const LONG: bool>(
-        &mut self,
-        text: &[u8],
-        starts: &[u32],
-        rows: &[u32],
-        columns: &[u32],
-        mark: u8,
-        out: &mut [f64],
-    ) {
+    fn run<const LONG: bool, const QUOTED: bool>(&mut self, tile: Tile<'_>, out: &mut [f64]) {
+        let Tile { text, starts, rows, columns, mark, quote } = tile;
         let word = |at: usize| u64::from_le_bytes(text[at..at + 8].try_into().expect("eight bytes"));
         let (heads, tails, lengths) = (&mut self.heads[..], &mut self.tails[..], &mut self.lengths[..]);
         let width = columns.len();
@@ -62,7 +62,11 @@ impl Words {
         for (((heads, tails), lengths), &row) in slots.zip(rows) {
             let starts = &starts[row as usize..];
             for (((head, tail), length), &column) in heads.iter_mut().zip(tails).zip(lengths).zip(columns) {
-                let (next, start) = (starts[column as usize + 1], starts[column as usize]);
+                let (mut next, mut start) = (starts[column as usize + 1], starts[column as usize]);
+                let is_quote = |at: u32| Some(text[at as usize]) == quote;
+                if QUOTED && next - start > 2 && is_quote(start) && is_quote(next - 2) {
+                    (start, next) = (start + 1, next - 1);
+                }
                 (*head, *length) = (word(start as usize), next - start - 1);
                 if LONG {
                     *tail = word((next as usize).saturating_sub(9));
@@ -157,7 +161,15 @@ mod tests {
         let ends = text.match_indices(';').map(|(at, _)| at as u32 + 1);
         let starts: Vec<u32> = [0].into_iter().chain(ends).collect();
         let (columns, mut out) = (Vec::from_iter(0..fields.len() as u32), vec![0.0; fields.len()]);
-        Words { long, ..Words::default() }.decode(text.as_bytes(), &starts, &[0], &columns, b'.', &mut out);
+        let tile = Tile {
+            text: text.as_bytes(),
+            starts: &starts,
+            rows: &[0],
+            columns: &columns,
+            mark: b'.',
+            quote: None,
+        };
+        Words { long, ..Words::default() }.decode(tile, &mut out);
         out
     }
 

@@ -7,7 +7,7 @@ use woodhen_core::{Result, display::quoted};
 
 use super::{
     evidence::Look,
-    reading::{Missing, Presence},
+    reading::{Missing, Presence, is_boolean},
     sample::Sample,
 };
 use crate::malformed;
@@ -106,7 +106,7 @@ fn contrast(sample: &Sample<'_>, missing: &Missing) -> Contrast {
             }
             (Look::Date(_), Some(_)) if !wordy => seen.labels += 1,
             (look, _) if !wordy && look != Look::Word => seen.alike += 1,
-            _ if below.contains(&top) => seen.recurring += 1,
+            _ if below.contains(&top) || is_boolean(&top) && is_boolean(&below[0]) => seen.recurring += 1,
             _ if below.iter().collect::<HashSet<_>>().len() * 2 <= below.len() => seen.fresh += 1,
             _ if first.len() == 1 && is_sentence(&top) => seen.alike += 1,
             _ => {}

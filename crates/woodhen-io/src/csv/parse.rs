@@ -6,13 +6,14 @@ use woodhen_core::{
 };
 
 use super::{
-    digits::Words,
+    digits::{Tile, Words},
     evidence::Look,
     layout::{Layout, unclosed_quote},
     reading::{Presence, Reading, composed, is_boolean},
     split::{Cell, Fields, text_after_quote},
 };
 use crate::{
+    Inferred,
     blocks::Block,
     coded::Coded,
     malformed, number,
@@ -37,7 +38,7 @@ pub(crate) enum Basis {
 }
 
 pub(crate) struct CsvParser {
-    layout: Layout,
+    pub layout: Layout,
     columns: Vec<(Reading, Basis)>,
     numeric: Vec<u32>,
     /// The numeric columns, by their position among those, that [`Words`] would misread.
@@ -102,6 +103,10 @@ impl CsvParser {
             layout,
             columns,
         }
+    }
+
+    pub fn inferred(&self) -> Inferred {
+        Inferred::delimited(&self.layout, self.columns.iter().map(|(reading, _)| reading.clone()))
     }
 
     fn find_rows(&self, block: Block<'_>, fields: &Fields, rows: &mut Vec<u32>) -> Result<()> {
@@ -174,13 +179,15 @@ impl<'a> Job<'a> {
     }
 
     fn numbers(&mut self, words: &mut Words, out: &mut Vec<f64>) {
-        let CsvParser { numeric, unusual, mark, .. } = self.parser;
+        let CsvParser { numeric, unusual, mark, layout, .. } = self.parser;
+        let quote = layout.missing.all_quoted.then_some(layout.dialect.quote);
         for rows in self.rows.chunks((TILE / numeric.len()).max(1)) {
             let done = out.len();
             out.resize(done + rows.len() * numeric.len(), f64::NAN);
             let out = &mut out[done..];
             if unusual.len() < numeric.len() {
-                words.decode(self.block.padded, self.fields.starts(), rows, numeric, *mark, out);
+                let (text, starts) = (self.block.padded, self.fields.starts());
+                words.decode(Tile { text, starts, rows, columns: numeric, mark: *mark, quote }, out);
             }
             if unusual.is_empty() && !out.iter().fold(false, |any, number| any | number.is_nan()) {
                 continue;

@@ -97,7 +97,7 @@ impl<'s> Plan<'s> {
         &mut self,
         source: &mut Source<'_>,
         pass: impl Fn(&CsvParser, Body<'_>) -> Result<(T, Vec<usize>)>,
-    ) -> Result<(Vec<(Reading, Basis)>, CsvParser, T)> {
+    ) -> Result<(CsvParser, T)> {
         let decoding = &self.settings.decoding;
         for round in 0.. {
             let open = Vec::from_iter((0..self.surveyed.len()).filter(|&column| !self.surveyed[column]));
@@ -108,10 +108,10 @@ impl<'s> Plan<'s> {
                 ),
                 Err(_) => open,
                 Ok(readings) => {
-                    let parser = CsvParser::new(self.layout.clone(), readings.clone());
+                    let parser = CsvParser::new(self.layout.clone(), readings);
                     let (made, misfits) = pass(&parser, self.layout.body(source.text(decoding)?)?)?;
                     if misfits.is_empty() {
-                        return Ok((readings, parser, made));
+                        return Ok((parser, made));
                     }
                     if round == 0 { misfits } else { open }
                 }
@@ -146,26 +146,24 @@ impl Csv {
         &self,
         source: &mut Source<'_>,
         pass: impl Fn(&CsvParser, Body<'_>) -> Result<(T, Vec<usize>)>,
-    ) -> Result<(Inferred, Layout, CsvParser, T)> {
+    ) -> Result<(CsvParser, T)> {
         let mut plan = Plan::new(self, source, SAMPLE_BYTES)?;
-        let (readings, parser, made) = match plan.settle(source, &pass) {
+        match plan.settle(source, &pass) {
             Err(error)
                 if plan.layout.dialect.quoting == Quoting::Loose
                     && error.kind() == ErrorKind::Parse
                     && error.column().is_none() =>
             {
-                return self.clone().delimiter(b'\t').quoting(true).settled(source, pass).map_err(|_| error);
+                self.clone().delimiter(b'\t').quoting(true).settled(source, pass).map_err(|_| error)
             }
-            settled => settled?,
-        };
-        let inferred = Inferred::delimited(&plan.layout, readings.into_iter().map(|(reading, _)| reading));
-        Ok((inferred, plan.layout, parser, made))
+            settled => settled,
+        }
     }
 
     pub(crate) fn load(&self, mut source: Source<'_>) -> Result<(Dataset, Inferred)> {
-        let (inferred, _, parser, rows) = self.settled(&mut source, collect)?;
+        let (parser, rows) = self.settled(&mut source, collect)?;
         drop(source);
-        let data = parser.finish(rows)?;
+        let (data, inferred) = (parser.finish(rows)?, parser.inferred());
         match self.totals_row {
             Some(true) => Ok((data.select_rows(0..data.n_rows().saturating_sub(1))?, inferred)),
             Some(false) => Ok((data, inferred)),
@@ -175,17 +173,17 @@ impl Csv {
 
     pub(crate) fn load_batches<'a>(&self, mut source: Source<'a>, size: usize) -> Result<Batches<'a>> {
         batches::check_size(size)?;
-        let (layout, parser) = if source.size().is_some() {
-            let (_, layout, parser, ()) = self.settled(&mut source, verify)?;
-            (layout, parser)
+        let parser = if source.size().is_some() {
+            self.settled(&mut source, verify)?.0
         } else {
             let plan = Plan::new(self, &mut source, STREAM_SAMPLE_BYTES)?;
             let commit =
                 |(reading, basis)| (reading, if basis == Basis::Known { basis } else { Basis::Committed });
             let readings = plan.readings()?.into_iter().map(commit).collect();
-            (plan.layout.clone(), CsvParser::new(plan.layout, readings))
+            CsvParser::new(plan.layout, readings)
         };
-        let batches = Batches::parsed(parser, layout.body(source.into_text(&self.decoding)?)?, size);
+        let body = parser.layout.body(source.into_text(&self.decoding)?)?;
+        let batches = Batches::parsed(parser, body, size);
         Ok(if self.totals_row == Some(true) { batches.without_last_row() } else { batches })
     }
 }

@@ -110,7 +110,9 @@ impl<'a> Sample<'a> {
                         n_filled(next) > 1 && (self.blank_follows(next - 1) || self.heads_numbers(next))
                     })
             };
-            if !(self.width > 1 && (row.len() == 1 || is_padded_title())) {
+            let stands_apart =
+                || row.len() != self.width && self.blank_follows(count) && self.heads_numbers(count + 1);
+            if !(self.width > 1 && (row.len() == 1 || is_padded_title() || stands_apart())) {
                 break;
             }
             (count, unmarked) = (count + 1, unmarked + 1);
