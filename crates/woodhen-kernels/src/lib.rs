@@ -19,4 +19,5 @@ pub mod reduce;
 pub mod scoring;
 pub mod simd;
 pub mod sort;
+pub mod trees;
 pub mod watch;

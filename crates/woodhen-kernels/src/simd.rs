@@ -231,7 +231,12 @@ pub fn vectorize<R>(kernel: impl FnOnce(Cpu) -> R) -> R {
 /// Asks for the cache line that holds `items[index]`. An index out of range is harmless.
 #[inline(always)]
 pub fn prefetch<T>(items: &[T], index: usize) {
-    let address = items.as_ptr().wrapping_add(index);
+    prefetch_address(items.as_ptr().wrapping_add(index));
+}
+
+/// Asks for the cache line at any address.
+#[inline(always)]
+pub(crate) fn prefetch_address<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has SSE, and a prefetch of any address neither faults nor changes memory.
     unsafe {
