@@ -25,6 +25,10 @@ struct Text;
 struct Neighbors;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/trees.md")]
+struct Trees;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/linear-models.md")]
 struct LinearModels;
 

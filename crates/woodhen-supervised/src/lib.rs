@@ -7,6 +7,7 @@ pub mod linear;
 pub mod mlp;
 mod scoring;
 pub mod statistics;
+pub mod trees;
 
 use woodhen_core::Registry;
 
@@ -18,11 +19,15 @@ pub mod prelude {
     pub use crate::linear::{Lasso, LeastSquares, LogisticRegression, Penalty, Ridge};
     pub use crate::mlp::{Activation, Mlp, MlpRegressor};
     pub use crate::statistics::{Incremental, Statistics};
+    pub use crate::trees::{
+        DecisionTree, DecisionTreeRegressor, GradientBoosting, GradientBoostingRegressor, RandomForest,
+        RandomForestRegressor,
+    };
 }
 
 /// Adds this crate's models to `registry`.
 pub fn register(registry: Registry) -> Registry {
-    registry
+    trees::register(registry)
         .register::<bayes::NaiveBayesModel>()
         .register::<discriminant::LdaModel>()
         .register::<discriminant::LdaProjectionModel>()

@@ -6,3 +6,4 @@ mod knn;
 mod linear;
 mod mlp;
 mod reference;
+mod trees;

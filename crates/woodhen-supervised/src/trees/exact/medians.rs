@@ -1,0 +1,98 @@
+//! Cuts that minimise the absolute error, from running weighted medians.
+
+use woodhen_kernels::{
+    sort::{self, Between, NAN_KEY, Pair},
+    trees::Item,
+};
+
+use super::scan::Found;
+use crate::trees::splits::{Parting, between};
+
+/// The weighted median of the items' targets.
+pub(super) fn median(items: &[Item], targets: &[f64]) -> f64 {
+    let (values, weights): (Vec<_>, Vec<_>) =
+        items.iter().map(|item| (targets[item.row as usize], item.weight)).unzip();
+    sort::quantiles(&values, Some(&weights), &[0.5], Between::Averaged).map_or(0.0, |middle| middle[0])
+}
+
+/// The targets of one node in order.
+pub(super) struct Medians {
+    /// Measured from the least, so that a common offset costs no precision.
+    sorted: Vec<f64>,
+    /// Each item's position in `sorted`.
+    places: Vec<usize>,
+}
+
+impl Medians {
+    pub fn new(items: &[Item], targets: &[f64]) -> Self {
+        let order = sort::order(&items.iter().map(|item| targets[item.row as usize]).collect::<Vec<_>>());
+        let mut places = vec![0; items.len()];
+        order.iter().enumerate().for_each(|(place, pair)| places[pair.index as usize] = place);
+        Self { sorted: order.iter().map(|pair| pair.value() - order[0].value()).collect(), places }
+    }
+
+    /// The best cut of the numbers that `number` makes of a column's cells.
+    pub fn best_cut(
+        &self,
+        items: &[Item],
+        cells: &[Pair],
+        min_leaf: usize,
+        number: impl Fn(f64) -> f64,
+    ) -> Option<Found> {
+        let mut values = vec![0.0; items.len()];
+        cells.iter().for_each(|cell| values[cell.index as usize] = cell.value());
+        let mut order = sort::order(&values.into_iter().map(number).collect::<Vec<_>>());
+        let n_missing = order.iter().rev().take_while(|pair| pair.key() == NAN_KEY).count();
+        let mut best: Option<Found> = None;
+        for &missing_right in &[true, false][..1 + usize::from(n_missing > 0)] {
+            let first = if missing_right { 0 } else { n_missing };
+            order.rotate_right(first);
+            let (lefts, rights) = (self.errors(items, order.iter()), self.errors(items, order.iter().rev()));
+            let mut left_weight = 0.0;
+            for (n_left, pair) in (1..).zip(order.windows(2)) {
+                left_weight += items[pair[0].index as usize].weight;
+                let n_right = items.len() - n_left;
+                let gain = (lefts[items.len() - 1] - (lefts[n_left - 1] + rights[n_right - 1])).max(0.0);
+                let allowed =
+                    pair[0].key() != pair[1].key() && n_left > first && n_left.min(n_right) >= min_leaf;
+                if allowed && best.as_ref().is_none_or(|best| gain > best.gain) {
+                    let threshold = between(pair[0].value(), pair[1].value());
+                    let missing_right = (n_missing > 0).then_some(missing_right);
+                    best = Some(Found {
+                        gain,
+                        left_weight,
+                        parting: Parting::Numbers { threshold, missing_right },
+                    });
+                }
+            }
+        }
+        best
+    }
+
+    /// The absolute error about the median after each item joins. A Fenwick tree over the sorted targets
+    /// holds the weights and weighted sums so far.
+    fn errors<'a>(&self, items: &[Item], joining: impl Iterator<Item = &'a Pair>) -> Vec<f64> {
+        let count = items.len();
+        let (mut partial, mut weight, mut sum) = (vec![(0.0, 0.0); count + 1], 0.0, 0.0);
+        let join = |pair: &Pair| {
+            let (place, added) = (self.places[pair.index as usize], items[pair.index as usize].weight);
+            let (mut at, amount) = (place + 1, added * self.sorted[place]);
+            (weight, sum) = (weight + added, sum + amount);
+            while at <= count {
+                partial[at] = (partial[at].0 + added, partial[at].1 + amount);
+                at += at & at.wrapping_neg();
+            }
+            let (mut middle, mut weight_below, mut sum_below) = (0, 0.0, 0.0);
+            for stride in (0..=count.ilog2()).rev().map(|bit| 1 << bit) {
+                if let Some(&(more, amount)) = partial.get(middle + stride)
+                    && 2.0 * (weight_below + more) < weight
+                {
+                    (middle, weight_below, sum_below) =
+                        (middle + stride, weight_below + more, sum_below + amount);
+                }
+            }
+            sum - 2.0 * sum_below + self.sorted[middle] * (2.0 * weight_below - weight)
+        };
+        joining.map(join).collect()
+    }
+}
