@@ -1,4 +1,5 @@
 //! Fitting naive Bayes, discriminants, linear models and neural networks.
+#![allow(missing_docs, reason = "criterion's macros make public functions")]
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use rand::Rng;
