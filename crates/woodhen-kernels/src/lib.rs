@@ -20,4 +20,5 @@ pub mod scoring;
 pub mod simd;
 pub mod sort;
 pub mod trees;
+pub mod svm;
 pub mod watch;
