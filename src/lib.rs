@@ -37,6 +37,14 @@ struct LinearModels;
 struct NeuralNetworks;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/svm.md")]
+struct Svm;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/ensembles.md")]
+struct Ensembles;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/data.md")]
 struct Data;
 

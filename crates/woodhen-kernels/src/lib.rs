@@ -19,6 +19,6 @@ pub mod reduce;
 pub mod scoring;
 pub mod simd;
 pub mod sort;
-pub mod trees;
 pub mod svm;
+pub mod trees;
 pub mod watch;

@@ -1,24 +1,30 @@
 //! Classifiers and regressors for [woodhen](https://docs.rs/woodhen).
 
+pub mod baseline;
 pub mod bayes;
 pub mod discriminant;
+pub mod ensemble;
 pub mod knn;
 pub mod linear;
 pub mod mlp;
 mod scoring;
 pub mod statistics;
+pub mod svm;
 pub mod trees;
 
 use woodhen_core::Registry;
 
 /// What most programs need from this crate.
 pub mod prelude {
+    pub use crate::baseline::{MajorityClass, MeanValue};
     pub use crate::bayes::NaiveBayes;
     pub use crate::discriminant::{Lda, LdaProjection, Qda, Shrinkage};
+    pub use crate::ensemble::{Bagging, Ballot, Voting};
     pub use crate::knn::{Knn, KnnRegressor, NeighborWeights};
     pub use crate::linear::{Lasso, LeastSquares, LogisticRegression, Penalty, Ridge};
     pub use crate::mlp::{Activation, Mlp, MlpRegressor};
     pub use crate::statistics::{Incremental, Statistics};
+    pub use crate::svm::{Svm, Svr};
     pub use crate::trees::{
         DecisionTree, DecisionTreeRegressor, GradientBoosting, GradientBoostingRegressor, RandomForest,
         RandomForestRegressor,
@@ -36,6 +42,11 @@ pub fn register(registry: Registry) -> Registry {
         .register::<linear::LogisticModel>()
         .register::<mlp::MlpModel>()
         .register::<mlp::MlpRegressorModel>()
+        .register::<svm::SvmModel>()
+        .register::<svm::SvrModel>()
+        .register::<baseline::MajorityClassModel>()
+        .register::<baseline::MeanValueModel>()
+        .register::<ensemble::EnsembleModel>()
         .register::<knn::KnnModel>()
         .register::<knn::KnnRegressorModel>()
 }

@@ -2,8 +2,10 @@
 
 mod bayes;
 mod discriminant;
+mod ensemble;
 mod knn;
 mod linear;
 mod mlp;
 mod reference;
+mod svm;
 mod trees;
