@@ -177,25 +177,27 @@ impl Centring {
 
 /// Fills only the lower triangle of the scatter matrix.
 fn of_task<P: Real>(parts: &[Matrix], rows: Rows<'_>, watch: &dyn Watch) -> Result<CoMoments, Cancelled> {
-    const BLOCK_ROWS: usize = 512;
     let columns: Moments = parts.iter().flat_map(|part| Moments::of(part, rows).0).collect();
     let (width, chosen) = (columns.len(), rows.subset.unwrap_or_default());
     let centring = Centring::new(&columns);
+    // Each block's products are added to the sums, which on a wide table is slow enough to do less often.
+    let block_rows = if width > 512 { 1024 } else { 512 };
     let mut scatter = memory::zeroed::<f64>(width * width);
-    let mut products = memory::zeroed::<P>(width * width);
-    let mut deviations = memory::zeroed::<P>(BLOCK_ROWS.min(chosen.len()) * width);
+    let mut buffer = memory::zeroed::<P>((width + block_rows.min(chosen.len())) * width + 2 * LINE);
+    let (products, deviations) = from_line_start(&mut buffer).split_at_mut(width * width);
+    let deviations = from_line_start(deviations);
     let mut unpacked = vec![0.0; width];
-    for block in chosen.chunks(BLOCK_ROWS) {
+    for block in chosen.chunks(block_rows) {
         let deviations = &mut deviations[..block.len() * width];
         simd::vectorize(
             #[inline(always)]
             |_| centre_block(parts, rows, block, &centring, &mut unpacked, deviations),
         );
-        P::lower_gram(View::new(deviations, block.len(), width), &mut products);
-        for row in 0..width {
-            let span = row * width..row * width + row + 1;
-            scatter[span.clone()].iter_mut().zip(&products[span]).for_each(|(sum, new)| *sum += new.to_f64());
-        }
+        P::lower_gram(View::new(deviations, block.len(), width), products);
+        simd::vectorize(
+            #[inline(always)]
+            |_| add_lower(&mut scatter, products, width),
+        );
         watch.advance(block.len())?;
     }
     let units: Vec<f64> = centring.scales.iter().map(|scale| scale.recip()).collect();
@@ -203,6 +205,24 @@ fn of_task<P: Real>(parts: &[Matrix], rows: Rows<'_>, watch: &dyn Watch) -> Resu
         sums[..=row].iter_mut().zip(&units).for_each(|(sum, other_unit)| *sum *= unit * other_unit);
     }
     Ok(CoMoments { columns, scatter })
+}
+
+/// The bytes of a cache line, and so more than its floats.
+const LINE: usize = 64;
+
+/// Skips to the start of a cache line, so that whole vectors are read from one line each.
+fn from_line_start<P>(buffer: &mut [P]) -> &mut [P] {
+    let skipped = buffer.as_ptr().align_offset(LINE).min(LINE);
+    &mut buffer[skipped..]
+}
+
+#[inline(always)]
+fn add_lower<P: Float>(sums: &mut [f64], terms: &[P], width: usize) {
+    for (row, (sums, terms)) in sums.chunks_exact_mut(width).zip(terms.chunks_exact(width)).enumerate() {
+        for (sum, term) in sums[..=row].iter_mut().zip(terms) {
+            *sum += term.to_f64();
+        }
+    }
 }
 
 #[inline(always)]
