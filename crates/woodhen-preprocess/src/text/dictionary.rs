@@ -48,7 +48,7 @@ impl Terms {
     /// A term's first bytes, little-endian, padded with zeros. No term holds a zero byte, so this tells a
     /// term that is shorter than a head from all others.
     #[inline(always)]
-    pub fn head(&self, at: usize) -> u128 {
+    fn head(&self, at: usize) -> u128 {
         const MASKS: [u128; HEAD_BYTES + 1] = {
             let (mut masks, mut length) = ([0; HEAD_BYTES + 1], 1);
             while length <= HEAD_BYTES {

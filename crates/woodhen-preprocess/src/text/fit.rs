@@ -4,7 +4,7 @@ use std::{cmp::Reverse, ops::Range};
 
 use rayon::prelude::*;
 use woodhen_core::{Result, Task, Texts};
-use woodhen_kernels::linalg::unit_scale;
+use woodhen_kernels::{linalg::unit_scale, memory};
 
 use super::{
     bags::{Bags, shares},
@@ -141,8 +141,8 @@ struct Found {
 
 /// One share's term.
 struct Sighting {
-    /// The first twelve bytes, as numbers that sort as the text does.
-    head: (u64, u32),
+    /// The first bytes, padded with zeros, as numbers that sort as the text does.
+    head: [u64; 3],
     share: u32,
     number: u32,
 }
@@ -153,16 +153,18 @@ impl Sighting {
     }
 
     fn is_whole(&self) -> bool {
-        self.head.1 as u8 == 0
+        self.head[2] as u8 == 0
     }
 }
 
 fn in_text_order(found: &[Found]) -> Vec<Sighting> {
-    let mut sightings = Vec::with_capacity(found.iter().map(|share| share.terms.len()).sum());
+    let mut sightings = memory::with_capacity(found.iter().map(|share| share.terms.len()).sum());
     for (share, Found { terms, .. }) in (0..).zip(found) {
-        sightings.extend((0..terms.len()).map(|at| {
-            let head = terms.head(at).swap_bytes();
-            Sighting { head: ((head >> 64) as u64, (head >> 32) as u32), share, number: at as u32 }
+        sightings.par_extend((0..terms.len()).into_par_iter().with_min_len(1 << 14).map(|at| {
+            let (term, mut head) = (terms.get(at).as_bytes(), [[0; 8]; 3]);
+            let length = term.len().min(size_of_val(&head));
+            head.as_flattened_mut()[..length].copy_from_slice(&term[..length]);
+            Sighting { head: head.map(u64::from_be_bytes), share, number: at as u32 }
         }));
     }
     sightings.par_sort_unstable_by(|a, b| match a.head == b.head && !a.is_whole() {

@@ -1,5 +1,7 @@
 //! From a text to its words and n-grams. Saved models depend on these rules for ever.
 
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 use unicode_normalization::{IsNormalized, UnicodeNormalization, char::is_combining_mark, is_nfc_quick};
 use unicode_segmentation::UnicodeSegmentation;
@@ -83,6 +85,8 @@ impl Tokenizer {
         for piece in self.terms.iter() {
             if piece.is_ascii() {
                 self.spare.push(piece);
+            } else if write_plain(piece, self.rules.lowercase, &mut self.normalised).is_some() {
+                self.spare.push(&self.normalised);
             } else {
                 normalise(piece, self.rules.lowercase, &mut self.normalised);
                 push_words(&self.normalised, &mut self.spare);
@@ -142,46 +146,57 @@ fn word_bytes(block: &[u8; 64]) -> u64 {
     flags.as_chunks().0.iter().rev().fold(0, |mask, flags| mask << 8 | gather(flags))
 }
 
-/// Whether a character is Latin, Greek, Cyrillic or Armenian, and no mark. A run of such letters is
-/// composed already and has no word boundary inside.
-#[inline]
-fn is_plain(character: char) -> bool {
-    matches!(character, '\0'..='\u{2af}' | '\u{388}'..='\u{482}' | '\u{48a}'..='\u{556}' | '\u{560}'..='\u{588}')
+/// The small form of each Latin, Greek, Cyrillic and Armenian letter, and of the other ASCII characters
+/// of words. A run of these is composed already and is one word, so it needs none of Unicode's tables.
+static PLAIN: LazyLock<[Option<char>; 0x590]> = LazyLock::new(|| {
+    std::array::from_fn(|code| {
+        let character = char::from_u32(code as u32)?;
+        let in_range = matches!(character, '0'..='z' | 'À'..='\u{2af}' | '\u{386}'..='\u{482}' | '\u{48a}'..);
+        let mut small = small_form(character);
+        small.next().filter(|_| in_range && begins_word(character) && small.next().is_none())
+    })
+});
+
+/// Writes a piece as its one word, if all its characters are plain.
+fn write_plain(piece: &str, lowercase: bool, out: &mut String) -> Option<()> {
+    let plain = &*PLAIN;
+    out.clear();
+    for character in piece.chars() {
+        let small = (*plain.get(character as usize)?)?;
+        out.push(if lowercase { small } else { character });
+    }
+    Some(())
+}
+
+/// A capital sigma has two small forms, so they are made one.
+fn small_form(character: char) -> impl Iterator<Item = char> + Clone {
+    character.to_lowercase().map(|small| if small == 'ς' { 'σ' } else { small })
+}
+
+fn begins_word(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
 }
 
 fn normalise(piece: &str, lowercase: bool, out: &mut String) {
-    // A capital sigma has two small forms, so they are made one.
-    let characters =
-        piece.chars().flat_map(char::to_lowercase).map(|small| if small == 'ς' { 'σ' } else { small });
+    let small = piece.chars().flat_map(small_form);
     out.clear();
     if lowercase {
-        characters.clone().for_each(|small| out.push(small))
+        out.extend(small.clone())
     } else {
         out.push_str(piece)
     }
-    if !out.chars().all(is_plain) && is_nfc_quick(out.chars()) != IsNormalized::Yes {
+    if is_nfc_quick(out.chars()) != IsNormalized::Yes {
         out.clear();
-        if lowercase { out.extend(characters.nfc()) } else { out.extend(piece.nfc()) }
+        if lowercase { out.extend(small.nfc()) } else { out.extend(piece.nfc()) }
     }
 }
 
 fn push_words(text: &str, words: &mut Terms) {
-    let begins_word = |character: char| character.is_alphanumeric() || character == '_';
     // Persian and the Indic scripts spell words with the two joiners.
-    let is_gap = |character: char| {
-        !(begins_word(character)
-            || is_combining_mark(character)
-            || matches!(character, '\u{200c}' | '\u{200d}'))
-    };
-    for run in text.split(is_gap).filter(|run| !run.is_empty()) {
-        if run.chars().all(|character| is_plain(character) && !matches!(character, '²'..='¾')) {
-            words.push(run);
-        } else {
-            run.split_word_bounds()
-                .filter(|word| word.starts_with(begins_word))
-                .for_each(|word| words.push(word));
-        }
-    }
+    let in_word =
+        |one: char| is_combining_mark(one) || begins_word(one) || matches!(one, '\u{200c}' | '\u{200d}');
+    let segments = text.split(|character| !in_word(character)).flat_map(str::split_word_bounds);
+    segments.filter(|word| word.starts_with(begins_word)).for_each(|word| words.push(word));
 }
 
 #[cfg(test)]
@@ -190,13 +205,17 @@ mod tests {
 
     #[test]
     fn the_shortcut_for_plain_letters_changes_nothing() {
-        for character in ('\0'..'\u{600}').filter(|&character| is_plain(character)) {
-            let text = format!("a{character}{character}b");
-            assert!(!is_combining_mark(character) && text.nfc().eq(text.chars()), "{character:?}");
-            let mut words = Terms::default();
-            push_words(&text, &mut words);
-            let runs = text.split(|character: char| !character.is_alphanumeric() && character != '_');
-            assert!(words.iter().eq(runs.flat_map(str::split_word_bounds)), "{character:?}");
+        let (mut plain, mut normalised, mut tried) = (String::new(), String::new(), 0);
+        for (character, lowercase) in ('\0'..'\u{600}').flat_map(|one| [(one, false), (one, true)]) {
+            let piece = format!("{character}a{character}{character}1");
+            if write_plain(&piece, lowercase, &mut plain).is_some() {
+                let mut words = Terms::default();
+                normalise(&piece, lowercase, &mut normalised);
+                push_words(&normalised, &mut words);
+                assert!(words.iter().eq([&plain]), "{character:?}");
+                tried += 1;
+            }
         }
+        assert!(tried > 1500);
     }
 }

@@ -114,7 +114,7 @@ fn text_steps_obey_the_laws() {
 #[test]
 fn threads_agree_on_long_terms_and_uneven_weights() {
     let texts =
-        (0..2500).map(|row| format!("a_long_shared_start_{} w{} {}", row % 700, row % 90, "-".repeat(50)));
+        (0..2500).map(|row| format!("a_start_that_is_shared_{} w{} {}", row % 700, row % 90, "-".repeat(50)));
     let data =
         Dataset::from_texts(texts).with_weights((0..2500).map(|row| 0.1 + f64::from(row).sqrt())).unwrap();
     let fit = |threads| {
