@@ -26,11 +26,13 @@ impl Skipped {
     /// The assignments of all rows, from the clusters of those that were kept.
     pub fn spread(&self, clusters: &[u32]) -> Assignments {
         let known = |&cluster: &u32| (cluster != NONE).then_some(cluster as usize);
+        let mut all = woodhen_kernels::memory::with_capacity(clusters.len() + self.0.len());
         if self.0.is_empty() {
-            return clusters.iter().map(known).collect();
+            all.extend(clusters.iter().map(known));
+        } else {
+            all.resize(clusters.len() + self.0.len(), None);
+            self.kept(clusters.len()).zip(clusters).for_each(|(row, cluster)| all[row] = known(cluster));
         }
-        let mut all = vec![None; clusters.len() + self.0.len()];
-        self.kept(clusters.len()).zip(clusters).for_each(|(row, cluster)| all[row] = known(cluster));
         all.into_iter().collect()
     }
 

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BinaryHeap, ops::Range};
 use woodhen_core::{Monitor, Result, Task};
 use woodhen_kernels::reduce;
 
-use super::{TASK, dendrogram::Link};
+use super::dendrogram::Link;
 use crate::rows::{NONE, out_of_range};
 
 /// The cluster nearest to some other. A cluster is named by its first row.
@@ -62,26 +62,24 @@ fn link(a: u32, nearest: Nearest) -> Link {
 }
 
 /// For linkages under which a merge brings no cluster nearer to a third. Any two that are each other's
-/// nearest will then merge sooner or later, so each round merges all such pairs.
-pub(super) fn by_mutual_neighbors(
+/// nearest will then merge sooner or later, so each round merges all such pairs. It stops when there are
+/// none, or once searches outnumber merges many times over.
+pub(super) fn by_rounds(
     clusters: &mut dyn Clusters,
     n_rows: usize,
     monitor: &Monitor,
+    task: &Task,
 ) -> Result<Vec<Link>> {
-    let task = monitor.task(TASK, n_rows - 1);
     let mut live: Vec<u32> = (0..n_rows as u32).collect();
     let (mut nearest, mut links) = (vec![Nearest::UNKNOWN; n_rows], Vec::<Link>::with_capacity(n_rows));
     let (mut stale, mut changed, mut searches) = (live.clone(), vec![false; n_rows], 0);
-    // Where many clusters share a nearest, rounds search often and merge little; the chain never does.
     while live.len() > 1 && searches <= 4 * n_rows + 16 * links.len() {
         for (&cluster, found) in stale.iter().zip(clusters.nearest(&stale, monitor)?) {
-            nearest[cluster as usize] = found.checked()?;
+            nearest[cluster as usize] = found.checked().unwrap_or(Nearest::UNKNOWN);
         }
         searches += stale.len();
-        let leads_pair = |&&a: &&u32| {
-            let b = nearest[a as usize].cluster;
-            a < b && nearest[b as usize].cluster == a
-        };
+        let partner = |cluster: u32| nearest.get(cluster as usize).map_or(NONE, |nearest| nearest.cluster);
+        let leads_pair = |&&a: &&u32| a < partner(a) && partner(partner(a)) == a;
         let pairs: Vec<Link> =
             live.iter().filter(leads_pair).map(|&a| link(a, nearest[a as usize])).collect();
         if pairs.is_empty() {
@@ -89,35 +87,39 @@ pub(super) fn by_mutual_neighbors(
         }
         clusters.merge(&pairs, monitor)?;
         pairs.iter().flat_map(|pair| pair.rows).for_each(|cluster| changed[cluster as usize] = true);
-        live.retain(|&cluster| !changed[cluster as usize] || cluster < nearest[cluster as usize].cluster);
+        live.retain(|&cluster| !changed[cluster as usize] || cluster < partner(cluster));
         stale = live
             .iter()
             .copied()
-            .filter(|&cluster| changed[nearest[cluster as usize].cluster as usize])
+            .filter(|&cluster| changed.get(partner(cluster) as usize) == Some(&true))
             .collect();
         changed.fill(false);
         task.advance(pairs.len())?;
         links.extend(pairs);
     }
-    by_chain(clusters, n_rows, &mut links, monitor, &task)?;
+    Ok(links)
+}
+
+/// Puts merges, each of which comes after those inside it, in order of height.
+pub(super) fn sort_by_height(links: &mut [Link]) {
     // Rounding can leave a merge just below one inside it, and sorting must not put it first.
-    let mut heights = vec![0.0_f64; n_rows];
-    for link in &mut links {
+    let mut heights = vec![0.0_f64; links.len() + 1];
+    for link in links.iter_mut() {
         link.height = link.rows.iter().fold(link.height, |height, &row| height.max(heights[row as usize]));
         heights[link.rows[0] as usize] = link.height;
     }
     links.sort_by(|a, b| a.height.total_cmp(&b.height));
-    Ok(links)
 }
 
-/// Finishes by the nearest-neighbour chain, which takes at most three searches a merge.
-fn by_chain(
+/// Every merge, [`by_rounds`] while those pay. Where many clusters share a nearest they do not, and the
+/// nearest-neighbour chain, which takes at most three searches a merge, finishes.
+pub(super) fn by_mutual_neighbors(
     clusters: &mut dyn Clusters,
     n_rows: usize,
-    links: &mut Vec<Link>,
     monitor: &Monitor,
     task: &Task,
-) -> Result<()> {
+) -> Result<Vec<Link>> {
+    let mut links = by_rounds(clusters, n_rows, monitor, task)?;
     // Each cluster with its cost from the one before. Cluster 0 lives to the end.
     let mut chain: Vec<Nearest> = Vec::new();
     while links.len() + 1 < n_rows {
@@ -136,7 +138,7 @@ fn by_chain(
         links.push(pair);
         task.advance(1)?;
     }
-    Ok(())
+    Ok(links)
 }
 
 /// For any linkage: always merges the cheapest pair of all (Müllner, 2011, with lazy searches).
@@ -147,8 +149,8 @@ pub(super) fn by_cheapest_pair(
     clusters: &mut dyn Clusters,
     n_rows: usize,
     monitor: &Monitor,
+    task: &Task,
 ) -> Result<Vec<Link>> {
-    let task = monitor.task(TASK, n_rows - 1);
     /// A search for this many takes little longer than for one.
     const TOGETHER: usize = 4;
     // When each cluster last changed, in merges, and when each record was made.

@@ -3,6 +3,7 @@
 mod agglomerate;
 mod centres;
 mod dendrogram;
+mod early;
 mod model;
 mod pairs;
 
@@ -12,6 +13,7 @@ use agglomerate::Clusters;
 use centres::Centres;
 use dendrogram::Link;
 pub use dendrogram::{Dendrogram, Merge};
+use early::Groups;
 pub use model::HierarchicalModel;
 use pairs::Pairs;
 use rayon::prelude::*;
@@ -74,7 +76,7 @@ enum Cut {
 /// The setting that matters most is the [`Linkage`]. The whole [`Dendrogram`] is kept, so it can be cut
 /// anywhere without refitting. `n` rows of `d` columns take about `O(n² d)` time, and far less for single
 /// and Ward linkage on few columns. Single, Ward, centroid and median linkage take `O(n d)` memory; the
-/// others take `4 n²` bytes, up to the [`memory_limit`](Self::memory_limit).
+/// others take at most `4 n²` bytes, up to the [`memory_limit`](Self::memory_limit).
 ///
 /// ```
 /// use woodhen_cluster::{Hierarchical, Linkage};
@@ -174,20 +176,23 @@ impl Hierarchical {
         };
         let (space, matrix) = Space::fit(distance, data)?;
         let metric = space.metric(&training.inputs);
-        match matrix {
-            _ if linkage == Linkage::Single => spanning_links(matrix, metric, monitor),
-            _ if !linkage.is_geometric() => self.agglomerate(
-                &mut Pairs::measured(&matrix, &metric, weights, linkage, monitor)?,
-                n_rows,
-                monitor,
-            ),
-            Matrix::Dense(rows) => {
-                self.agglomerate(&mut Centres::new(rows, weights, linkage), n_rows, monitor)
-            }
-            Matrix::Sparse(_) => {
-                let rows = data.to_dense("reduce the columns with `TruncatedSvd`, or use average linkage")?;
-                self.agglomerate(&mut Centres::new(rows, weights, linkage), n_rows, monitor)
-            }
+        let groups = || Groups::new(&matrix, &metric, weights, linkage);
+        // A table that is no more than a few times the size of the dense rows spares measuring them again.
+        let is_wide =
+            n_rows.div_ceil(8) <= data.n_columns() && Pairs::bytes(n_rows) <= self.memory_limit as f64;
+        if linkage == Linkage::Single {
+            spanning_links(matrix, metric, monitor)
+        } else if !linkage.is_geometric() {
+            pairwise_links(groups(), monitor)
+        } else if is_wide {
+            let mut pairs = Pairs::between(&groups(), &Vec::from_iter(0..n_rows as u32), monitor)?;
+            self.agglomerate(&mut pairs, n_rows, monitor)
+        } else {
+            let rows = match matrix {
+                Matrix::Dense(rows) => rows,
+                Matrix::Sparse(_) => data.to_dense("reduce the columns with `TruncatedSvd`")?,
+            };
+            self.agglomerate(&mut Centres::new(rows, weights, linkage), n_rows, monitor)
         }
     }
 
@@ -197,15 +202,39 @@ impl Hierarchical {
         n_rows: usize,
         monitor: &Monitor,
     ) -> Result<Vec<Link>> {
-        let mut links = match self.linkage {
-            Linkage::Centroid | Linkage::Median => agglomerate::by_cheapest_pair(clusters, n_rows, monitor)?,
-            _ => agglomerate::by_mutual_neighbors(clusters, n_rows, monitor)?,
-        };
+        let task = monitor.task(TASK, n_rows - 1);
+        let mut links;
+        if matches!(self.linkage, Linkage::Centroid | Linkage::Median) {
+            links = agglomerate::by_cheapest_pair(clusters, n_rows, monitor, &task)?;
+        } else {
+            links = agglomerate::by_mutual_neighbors(clusters, n_rows, monitor, &task)?;
+            agglomerate::sort_by_height(&mut links);
+        }
         if self.linkage.is_geometric() {
             links.iter_mut().for_each(|link| link.height = link.height.sqrt());
         }
         Ok(links)
     }
+}
+
+/// Merges what neighbours alone can settle, and the rest from a table of their costs.
+fn pairwise_links(mut groups: Groups<'_>, monitor: &Monitor) -> Result<Vec<Link>> {
+    let n_rows = groups.matrix.n_rows();
+    let (task, mut links) = (monitor.task(TASK, n_rows - 1), Vec::new());
+    if groups.list_neighbors(monitor)? {
+        links = agglomerate::by_rounds(&mut groups, n_rows, monitor, &task)?;
+    }
+    let left: Vec<u32> =
+        (0..n_rows as u32).filter(|&cluster| !groups.members[cluster as usize].is_empty()).collect();
+    let later = agglomerate::by_mutual_neighbors(
+        &mut Pairs::between(&groups, &left, monitor)?,
+        left.len(),
+        monitor,
+        &task,
+    )?;
+    links.extend(later.into_iter().map(|link| Link { rows: link.rows.map(|at| left[at as usize]), ..link }));
+    agglomerate::sort_by_height(&mut links);
+    Ok(links)
 }
 
 /// Single linkage merges along the edges of a minimum spanning tree.

@@ -3,17 +3,18 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use woodhen_core::{Matrix, Monitor, Result};
+use woodhen_core::{Monitor, Result};
 use woodhen_kernels::{
-    distance::{Block, Metric},
+    distance::Block,
     memory,
-    simd::prefetch,
+    simd::{self, prefetch},
 };
 
 use super::{
     Linkage,
     agglomerate::{Clusters, Nearest, nearest_in_parts},
     dendrogram::Link,
+    early::Groups,
 };
 use crate::rows::{NONE, out_of_range};
 
@@ -50,6 +51,20 @@ struct Joined {
     /// The cluster that joins it, if one does.
     second: u32,
     cost: f64,
+    /// The second's share of their weight.
+    share: f64,
+}
+
+/// Takes one more row's `distances` into `costs`: the greater of each, or else their sum by the row's share.
+#[inline(always)]
+fn fold(greatest: bool, costs: &mut [f64], share: f64, distances: &[f64]) {
+    for (cost, &distance) in costs.iter_mut().zip(distances) {
+        *cost = match greatest {
+            true if distance > *cost => distance,
+            true => *cost,
+            false => *cost + share * distance,
+        };
+    }
 }
 
 impl Pairs {
@@ -68,37 +83,62 @@ impl Pairs {
         }
     }
 
-    /// Measures every pair of rows.
-    pub fn measured(
-        matrix: &Matrix,
-        metric: &Metric,
-        weights: Option<&[f64]>,
-        linkage: Linkage,
-        monitor: &Monitor,
-    ) -> Result<Self> {
-        const BAND: usize = 16;
-        const BLOCK: usize = 256;
-        let n_rows = matrix.n_rows();
-        let pairs = Self::zeroed(n_rows, weights, linkage);
-        let block = |first: usize, len: usize| Block::new(matrix, first..n_rows.min(first + len));
-        let blocks: Vec<Block> =
-            (0..n_rows).into_par_iter().step_by(BLOCK).map(|first| block(first, BLOCK)).collect();
-        (0..n_rows).into_par_iter().step_by(BAND).try_for_each(|top| {
-            let (band, mut tile) = (block(top, BAND), [0.0; BAND * BLOCK]);
-            for (first, block) in (0..).step_by(BLOCK).zip(&blocks).skip(top / BLOCK) {
+    /// Measures the cost between each two of some `clusters`, which are then named by their places there.
+    /// Under Ward, centroid and median linkage they must be single rows.
+    pub fn between(groups: &Groups<'_>, clusters: &[u32], monitor: &Monitor) -> Result<Self> {
+        const BAND: usize = 8;
+        const BLOCK: usize = 128;
+        let weights: Vec<f64> = clusters.iter().map(|&cluster| groups.weights[cluster as usize]).collect();
+        let pairs = Self::zeroed(clusters.len(), Some(&weights), groups.linkage);
+        // The rows in order of cluster, each after its cluster's place.
+        let members = |(at, &cluster): (usize, &u32)| {
+            groups.members[cluster as usize].iter().map(move |&row| (at, row as usize))
+        };
+        let rows: Vec<(usize, usize)> = clusters.iter().enumerate().flat_map(members).collect();
+        let block = |rows: &[(usize, usize)]| Block::new(groups.matrix, rows.iter().map(|row| row.1));
+        let blocks: Vec<Block> = rows.par_chunks(BLOCK).map(block).collect();
+        let is_complete = groups.linkage == Linkage::Complete;
+        (0..clusters.len()).into_par_iter().step_by(BAND).try_for_each(|top| {
+            let [first, end] = [top, top + BAND].map(|cluster| rows.partition_point(|row| row.0 < cluster));
+            let (band, skipped) = (block(&rows[first..end]), first / BLOCK * BLOCK);
+            let (mut tile, mut costs) =
+                (vec![0.0; band.len() * BLOCK], vec![[0.0; BAND]; clusters.len() - rows[skipped].0]);
+            for (theirs, block) in rows[skipped..].chunks(BLOCK).zip(&blocks[first / BLOCK..]) {
                 monitor.check()?;
                 let tile = &mut tile[..band.len() * block.len()];
-                metric.distances(&band, block, tile);
-                if tile.iter().fold(false, |any, distance| any | !distance.is_finite()) {
-                    return Err(out_of_range());
-                }
-                for (row, distances) in (top..).zip(tile.chunks(block.len())) {
-                    let start = first.max(row + 1);
-                    let cells = pairs.row(row as u32)[start - row - 1..].iter();
-                    cells.zip(&distances[start - first..]).for_each(|(cell, &distance)| set(cell, distance));
+                groups.metric.distances(&band, block, tile);
+                simd::vectorize(
+                    #[inline(always)]
+                    |_| {
+                        let mut to_rows = [[0.0; BLOCK]; BAND];
+                        for (&(cluster, row), distances) in
+                            rows[first..end].iter().zip(tile.chunks(block.len()))
+                        {
+                            fold(is_complete, &mut to_rows[cluster - top], groups.shares[row], distances);
+                        }
+                        for (at, &(cluster, row)) in (0..BLOCK).zip(theirs) {
+                            let from_band: [f64; BAND] = std::array::from_fn(|own| to_rows[own][at]);
+                            fold(
+                                is_complete,
+                                &mut costs[cluster - rows[skipped].0],
+                                groups.shares[row],
+                                &from_band,
+                            );
+                        }
+                    },
+                );
+            }
+            for own in top..clusters.len().min(top + BAND) {
+                let later = (own + 1..).zip(&costs[own + 1 - rows[skipped].0..]);
+                for (cell, (other, costs)) in pairs.row(own as u32).iter().zip(later) {
+                    set(cell, pairs.cost_at(own, other, costs[own - top]));
                 }
             }
-            Ok(())
+            if costs.as_flattened().iter().all(|cost| cost.is_finite()) {
+                Ok(())
+            } else {
+                Err(out_of_range())
+            }
         })?;
         Ok(pairs)
     }
@@ -113,13 +153,20 @@ impl Pairs {
         let pairs = Self::zeroed(n_rows, weights, linkage);
         (0..n_rows).into_par_iter().for_each(|row| {
             for (other, cell) in (row + 1..).zip(pairs.row(row as u32)) {
-                let (distance, weights) = (distance(row, other), &pairs.weights);
-                let slacks =
-                    if linkage == Linkage::Ward { 0.5 / weights[row] + 0.5 / weights[other] } else { 1.0 };
-                set(cell, if linkage.is_geometric() { distance * distance / slacks } else { distance });
+                set(cell, pairs.cost_at(row, other, distance(row, other)));
             }
         });
         pairs
+    }
+
+    /// The cost between two clusters, before any merge here, that are a `distance` apart.
+    #[inline(always)]
+    fn cost_at(&self, a: usize, b: usize, distance: f64) -> f64 {
+        match self.linkage {
+            Linkage::Ward => distance * distance / (0.5 / self.weights[a] + 0.5 / self.weights[b]),
+            Linkage::Centroid | Linkage::Median => distance * distance,
+            _ => distance,
+        }
     }
 
     #[inline(always)]
@@ -144,13 +191,13 @@ impl Pairs {
     #[inline(always)]
     fn combine(&self, joined: Joined, other: f64, [a, b]: [f64; 2]) -> f64 {
         let weights = || [joined.first, joined.second].map(|cluster| self.weights[cluster as usize]);
-        let share = || weights()[1] / (weights()[0] + weights()[1]);
+        let share = joined.share;
         match self.linkage {
             Linkage::Single => a.min(b),
             Linkage::Complete => a.max(b),
-            Linkage::Average => a + share() * (b - a),
+            Linkage::Average => a + share * (b - a),
             Linkage::Weighted => a + 0.5 * (b - a),
-            Linkage::Centroid => (a + share() * (b - a) - share() * (1.0 - share()) * joined.cost).max(0.0),
+            Linkage::Centroid => (a + share * (b - a) - share * (1.0 - share) * joined.cost).max(0.0),
             Linkage::Median => (a + 0.5 * (b - a) - 0.25 * joined.cost).max(0.0),
             Linkage::Ward => {
                 let [first, second] = weights();
@@ -219,13 +266,16 @@ impl Clusters for Pairs {
     }
 
     fn merge(&mut self, pairs: &[Link], monitor: &Monitor) -> Result<()> {
-        let joined = |pair: &Link| Joined { first: pair.rows[0], second: pair.rows[1], cost: pair.height };
+        let joined = |&Link { rows: [first, second], height }: &Link| {
+            let [ours, theirs] = [first, second].map(|cluster| self.weights[cluster as usize]);
+            Joined { first, second, cost: height, share: theirs / (ours + theirs) }
+        };
         let merged: Vec<Joined> = pairs.iter().map(joined).collect();
         let mut gone: Vec<u32> = merged.iter().map(|joined| joined.second).collect();
         gone.sort_unstable();
         let (mut gone, mut next) = (gone.iter().peekable(), merged.iter().copied().peekable());
         self.live.retain(|cluster| gone.next_if_eq(&cluster).is_none());
-        let alone = |first| Joined { first, second: NONE, cost: 0.0 };
+        let alone = |first| Joined { first, second: NONE, cost: 0.0, share: 0.0 };
         let all: Vec<Joined> = self
             .live
             .iter()

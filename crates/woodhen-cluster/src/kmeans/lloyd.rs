@@ -138,8 +138,8 @@ pub(super) fn run(settings: &KMeans, points: &Points<'_>, start: Dense, task: &T
         }
         let shift = Metric::Euclidean.key(current.values(), next.values());
         moves = tracker.update(&next, task)?;
-        let is_full = keeps_every_cluster(&moves, &sums, settings.k);
-        converged = shift == 0.0 || is_full && (moves.is_empty() || shift <= small_shift);
+        let is_settled = moves.is_empty() || shift <= small_shift;
+        converged = shift == 0.0 || is_settled && keeps_every_cluster(&moves, &sums, settings.k);
         (current, iterations) = (next, iterations + 1);
         task.advance(1)?;
     }

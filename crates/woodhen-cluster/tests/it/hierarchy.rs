@@ -1,9 +1,10 @@
 use woodhen_check::Inputs;
 use woodhen_cluster::{Dendrogram, Hierarchical, Linkage};
 use woodhen_core::{
-    ClusterModel, Clusterer, Dataset, Distance, ErrorKind,
+    ClusterModel, Clusterer, Dataset, Distance, ErrorKind, Schema, Space,
     ndarray::{Array2, array},
 };
+use woodhen_kernels::simd::Level;
 
 use crate::support::*;
 
@@ -122,7 +123,11 @@ fn rows_that_share_a_nearest_neighbor_are_merged_by_the_chain() {
         |(row, column)| if row == column { 1.0 + row as f64 / 999.0 } else { 0.0 },
     );
     for (name, linkage) in LINKAGES {
-        assert_greedy(&tree(Hierarchical::new(linkage), &star.clone().into()), &star, linkage, name);
+        assert_greedy(&tree(Hierarchical::new(linkage), &sparse(&star)), &star, linkage, name);
+    }
+    for (name, linkage) in &LINKAGES[4..] {
+        let without_table = Hierarchical::new(*linkage).memory_limit(0);
+        assert_greedy(&tree(without_table, &sparse(&star)), &star, *linkage, name);
     }
 }
 
@@ -156,6 +161,31 @@ fn single_linkage_on_a_tree_of_rows_matches_prim() {
             1e-14,
         );
     }
+    // Keys that differ only in their last digits, and fewer distinct rows than a list of neighbours holds.
+    let nearly_tied = rows(Shape::Grid, 500, 3, 0) + rows(Shape::Noise, 500, 3, 1) * 1e-9;
+    let lattice = Array2::from_shape_fn((400, 2), |(row, column)| [row / 20, row % 20][column] as f64)
+        + rows(Shape::Noise, 400, 2, 2) * 1e-9;
+    for x in [nearly_tied, lattice, rows(Shape::Grid, 300, 1, 0)] {
+        for level in Level::available() {
+            let tree = level.install(|| tree(Hierarchical::new(Linkage::Single), &x.clone().into()));
+            assert_close(&heights(&tree), &spanning_lengths(&x), 1e-14);
+        }
+    }
+    let data = Dataset::from(rows(Shape::Blobs, 280, 2, 0));
+    for distance in [Distance::Manhattan, Distance::Chebyshev, Distance::Minkowski(3.0)] {
+        let (space, matrix) = Space::fit(distance, &data).unwrap();
+        let metric = space.metric(&Schema::of(&data));
+        let table =
+            Dataset::from(Array2::from_shape_fn((280, 280), |(a, b)| metric.key_within(&matrix, a, b)));
+        for linkage in [Linkage::Single, Linkage::Average] {
+            let wanted = heights(&tree(Hierarchical::new(linkage).precomputed(), &table));
+            assert_close(
+                &heights(&tree(Hierarchical::new(linkage).distance(distance), &data)),
+                &wanted,
+                1e-12,
+            );
+        }
+    }
     let x = rows(Shape::Noise, 300, 12, 0).mapv(|value| if value > 0.5 { value } else { 0.0 });
     assert_close(
         &heights(&tree(Hierarchical::new(Linkage::Single), &sparse(&x))),
@@ -188,6 +218,23 @@ fn weights_count_as_repetitions() {
             let got = heights(&tree(settings, &data.with_weights(weights.clone()).unwrap()));
             assert_close(&got, &wanted[wanted.len() - 47..], 1e-12);
         }
+    }
+}
+
+#[test]
+fn merges_from_neighbors_alone_honour_weights() {
+    let (x, weights) = (rows(Shape::Noise, 300, 4, 0), || (0..300).map(|row| 0.5 + f64::from(row % 5)));
+    let (data, table) = (
+        Dataset::from(x.clone()).with_weights(weights()).unwrap(),
+        table(&x).with_weights(weights()).unwrap(),
+    );
+    for linkage in [Linkage::Average, Linkage::Weighted, Linkage::Complete, Linkage::Ward] {
+        let wanted = tree(Hierarchical::new(linkage).precomputed(), &table).to_linkage_matrix();
+        assert_close(
+            &tree(Hierarchical::new(linkage), &data).to_linkage_matrix(),
+            wanted.as_slice().unwrap(),
+            1e-12,
+        );
     }
 }
 

@@ -2,7 +2,7 @@ use woodhen_check::Law;
 use woodhen_cluster::{Geometry, KMeans, LloydStep};
 use woodhen_core::{
     Assigner, ClusterModel, Clusterer, Dataset, Dense, ErrorKind, Model, Note, Saved,
-    ndarray::{Array2, array, s},
+    ndarray::{Array2, Axis, array, s},
 };
 use woodhen_kernels::{
     cluster::{CentreSums, Move},
@@ -138,6 +138,21 @@ fn centroids_are_exact_where_plain_sums_cancel() {
     let mut mean = [0.0];
     sums.write_mean(0, &mut mean);
     assert_eq!(mean, [0.375], "an outlier that passes through leaves no trace");
+}
+
+#[test]
+fn wide_centroids_are_the_means_of_their_rows() {
+    let x = rows(Shape::Noise, 120, 900, 0);
+    let model = KMeans::new(20)
+        .initial_centroids(x.slice(s![..20, ..]).to_owned() * 0.1)
+        .tolerance(0.0)
+        .fit(&x.clone().into())
+        .unwrap();
+    for (cluster, centroid) in model.centroids().rows().into_iter().enumerate() {
+        let members =
+            Vec::from_iter((0..120).filter(|&row| model.assignments().as_slice()[row] == Some(cluster)));
+        assert_close(centroid, &x.select(Axis(0), &members).mean_axis(Axis(0)).unwrap().to_vec(), 1e-14);
+    }
 }
 
 #[test]

@@ -1,8 +1,14 @@
 //! Sums of the rows in each cluster, which rows can join and leave.
 
+use std::ops::Range;
+
+use fearless_simd::{f64x8, prelude::*};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    dispatch,
+    distance::formula::{Number, load},
     matrix::{Float, Matrix},
     memory, packed, reduce,
     simd::{self, Cpu},
@@ -36,30 +42,75 @@ pub struct CentreSums {
     lost: Vec<f64>,
 }
 
-/// Knuth's two-sum, with the product's own rounding where the CPU can tell it.
+/// Knuth's two-sum: the rounded sum, and what rounding took from it.
 #[inline(always)]
-fn add(cpu: Cpu, rounded: &mut f64, lost: &mut f64, factor: f64, value: f64) {
-    let term = factor * value;
-    let sum = *rounded + term;
-    let taken = sum - *rounded;
-    *lost += (*rounded - (sum - taken)) + (term - taken) + cpu.mul_add(factor, value, -term);
-    *rounded = sum;
+fn two_sum<N: Number>(a: N, b: N) -> (N, N) {
+    let sum = a + b;
+    let taken = sum - a;
+    (sum, (a - (sum - taken)) + (b - taken))
+}
+
+/// Adds a product, with its own rounding too where the CPU can tell that.
+#[inline(always)]
+fn add<S: Simd>(simd: S, rounded: &mut f64, lost: &mut f64, factor: f64, value: f64) {
+    let (sum, error) = two_sum(*rounded, factor * value);
+    (*rounded, *lost) = (sum, *lost + (error + Cpu::of(simd).mul_add(factor, value, -(factor * value))));
 }
 
 #[inline(always)]
-fn add_row<T: Float>(cpu: Cpu, rounded: &mut [f64], lost: &mut [f64], factor: f64, row: &[T]) {
+fn add_row<S: Simd, T: Float>(simd: S, rounded: &mut [f64], lost: &mut [f64], factor: f64, row: &[T]) {
     let ((rounded, rounded_rest), (lost, lost_rest)) =
         (rounded.as_chunks_mut::<8>(), lost.as_chunks_mut::<8>());
     let (row, rest) = row.as_chunks::<8>();
     for ((rounded, lost), values) in rounded.iter_mut().zip(lost).zip(row) {
-        let (mut sums, mut errors, values) = (*rounded, *lost, *values);
-        for lane in 0..8 {
-            add(cpu, &mut sums[lane], &mut errors[lane], factor, values[lane].to_f64());
-        }
-        (*rounded, *lost) = (sums, errors);
+        let values = load(simd, values);
+        let (sum, error) = two_sum(f64x8::load_array_ref(simd, rounded), values * factor);
+        sum.store_array(rounded);
+        (f64x8::load_array_ref(simd, lost) + (error + values.mul_sub(factor, values * factor)))
+            .store_array(lost);
     }
     for ((rounded, lost), value) in rounded_rest.iter_mut().zip(lost_rest).zip(rest) {
-        add(cpu, rounded, lost, factor, value.to_f64());
+        add(simd, rounded, lost, factor, value.to_f64());
+    }
+}
+
+/// The rows that move.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    rows: &'a Matrix,
+    weights: Option<&'a [f64]>,
+    scales: Option<&'a [f64]>,
+}
+
+impl Source<'_> {
+    #[inline(always)]
+    fn fetch(self, row: u32) {
+        if let Matrix::Dense(rows) = self.rows {
+            with_floats!(rows.row(row as usize), row => {
+                for at in (0..=row.len().min(256)).step_by(64 / size_of_val(&row[0])) {
+                    simd::prefetch(row, at);
+                }
+            });
+        }
+    }
+
+    /// Adds a row to one cluster's sums, or with a `sign` of -1 takes it away.
+    #[inline(always)]
+    fn add<S: Simd>(self, simd: S, row: u32, sign: i64, rounded: &mut [f64], lost: &mut [f64]) {
+        let (row, width) = (row as usize, rounded.len() - 1);
+        let weight = sign as f64 * self.weights.map_or(1.0, |weights| weights[row]);
+        let factor = weight * self.scales.map_or(1.0, |scales| scales[row]);
+        add(simd, &mut rounded[width], &mut lost[width], weight, 1.0);
+        match self.rows {
+            Matrix::Dense(rows) => with_floats!(rows.row(row), values => {
+                add_row(simd, &mut rounded[..width], &mut lost[..width], factor, values)
+            }),
+            Matrix::Sparse(rows) => {
+                for (column, value) in rows.cells(row) {
+                    add(simd, &mut rounded[column], &mut lost[column], factor, value);
+                }
+            }
+        }
     }
 }
 
@@ -79,70 +130,54 @@ impl CentreSums {
 
     /// Records some moves, in parallel. A row is first multiplied by its entry in `scales`, if given.
     pub fn apply(&mut self, moves: &[Move], rows: &Matrix, weights: Option<&[f64]>, scales: Option<&[f64]>) {
-        let cells_per_row = match rows {
-            Matrix::Dense(_) => self.width + 8,
-            Matrix::Sparse(rows) => rows.values().len() / rows.n_rows().max(1) + 8,
-        };
-        // A task sets up and merges every sum, so it must have many cells for each.
-        let task_moves = (32 * self.rounded.len()).max(1 << 16) / cells_per_row;
-        let record = |sums: &mut Self, moves: &[Move]| {
-            simd::vectorize(
-                #[inline(always)]
-                |cpu| sums.record(cpu, moves, rows, weights, scales),
-            );
-        };
-        if moves.len() <= task_moves {
-            return record(self, moves);
+        /// More sums than this are too many to copy for each task, or to keep in the nearest caches.
+        const FEW: usize = 1 << 14;
+        let source = Source { rows, weights, scales };
+        if self.rounded.len() > FEW {
+            return self.apply_by_cluster(moves, source);
         }
-        let task = |span| {
-            let mut sums = Self::new(self.counts.len(), self.width);
-            record(&mut sums, &moves[span]);
+        let (n_clusters, stride) = (self.counts.len(), self.width + 1);
+        let task = |span: Range<usize>| {
+            let (mut sums, moves) = (Self::new(n_clusters, self.width), &moves[span]);
+            dispatch!(simd => for (at, step) in moves.iter().enumerate() {
+                source.fetch(moves.get(at + 24).unwrap_or(step).row);
+                for (cluster, sign) in [(step.from as usize, -1), (step.to as usize, 1)] {
+                    if cluster < n_clusters {
+                        let span = cluster * stride..(cluster + 1) * stride;
+                        sums.counts[cluster] += sign;
+                        source.add(simd, step.row, sign, &mut sums.rounded[span.clone()], &mut sums.lost[span]);
+                    }
+                }
+            });
             sums
         };
-        let changes = reduce::in_order(moves.len(), task_moves, task, |mut left, right| {
+        let changes = reduce::in_order(moves.len(), (32 * n_clusters).max(2048), task, |mut left, right| {
             left.merge(&right);
             left
         });
         self.merge(&changes);
     }
 
-    #[inline(always)]
-    fn record(
-        &mut self,
-        cpu: Cpu,
-        moves: &[Move],
-        rows: &Matrix,
-        weights: Option<&[f64]>,
-        scales: Option<&[f64]>,
-    ) {
-        let width = self.width;
-        for (at, &Move { row, from, to }) in moves.iter().enumerate() {
-            if let (Matrix::Dense(rows), Some(later)) = (rows, moves.get(at + 8)) {
-                with_floats!(rows.row(later.row as usize), row => {
-                    (0..width.min(64)).step_by(8).for_each(|at| simd::prefetch(row, at));
-                });
-            }
-            let row = row as usize;
-            for (cluster, sign) in [(from as usize, -1), (to as usize, 1)] {
-                let Some(count) = self.counts.get_mut(cluster) else { continue };
-                *count += sign;
-                let weight = sign as f64 * weights.map_or(1.0, |weights| weights[row]);
-                let factor = weight * scales.map_or(1.0, |scales| scales[row]);
-                let span = cluster * (width + 1)..(cluster + 1) * (width + 1);
-                let (rounded, lost) = (&mut self.rounded[span.clone()], &mut self.lost[span]);
-                add(cpu, &mut rounded[width], &mut lost[width], weight, 1.0);
-                match rows {
-                    Matrix::Dense(rows) => with_floats!(rows.row(row), values => {
-                        add_row(cpu, &mut rounded[..width], &mut lost[..width], factor, values)
-                    }),
-                    Matrix::Sparse(rows) => {
-                        for (column, value) in rows.cells(row) {
-                            add(cpu, &mut rounded[column], &mut lost[column], factor, value);
-                        }
-                    }
-                }
+    fn apply_by_cluster(&mut self, moves: &[Move], source: Source<'_>) {
+        let mut changes = vec![Vec::new(); self.counts.len()];
+        for step in moves {
+            for (cluster, sign) in [(step.from, -1), (step.to, 1)] {
+                changes
+                    .get_mut(cluster as usize)
+                    .into_iter()
+                    .for_each(|changes| changes.push((step.row, sign)));
             }
         }
+        let (rounded, lost) =
+            (self.rounded.par_chunks_mut(self.width + 1), self.lost.par_chunks_mut(self.width + 1));
+        let clusters = (&mut self.counts, rounded, lost, changes).into_par_iter();
+        clusters.for_each(|(count, rounded, lost, changes)| {
+            dispatch!(simd => for (at, &(row, sign)) in changes.iter().enumerate() {
+                source.fetch(changes.get(at + 2).map_or(row, |later| later.0));
+                *count += sign;
+                source.add(simd, row, sign, rounded, lost);
+            });
+        });
     }
 
     /// Adds the rows that `other`, of the same shape, describes.
@@ -153,10 +188,7 @@ impl CentreSums {
             .zip(&other.counts)
             .for_each(|(ours, theirs)| *ours = ours.saturating_add(*theirs));
         self.lost.iter_mut().zip(&other.lost).for_each(|(ours, theirs)| *ours += theirs);
-        simd::vectorize(
-            #[inline(always)]
-            |cpu| add_row(cpu, &mut self.rounded, &mut self.lost, 1.0, &other.rounded),
-        );
+        dispatch!(simd => add_row(simd, &mut self.rounded, &mut self.lost, 1.0, &other.rounded));
     }
 
     /// How many rows a cluster has.

@@ -6,16 +6,19 @@
 
 use rayon::prelude::*;
 
-use super::{Index, KdTree, Method, Queries, Reach, Visitor};
+use super::{
+    Index, KdTree, Method, Queries, Reach, Visitor,
+    tree::{KEPT, Near},
+};
 use crate::{
     cluster::DisjointSets,
-    distance::{Block, Metric},
-    memory, sort,
+    distance::Block,
+    memory,
+    simd::prefetch,
+    sort,
     watch::{Cancelled, Watch},
 };
 
-/// The nearest points that each remembers, itself included.
-const KEPT: usize = 8;
 /// Tasks have a fixed size, since which of two equal edges is taken depends on what a task has seen.
 const TASK_POINTS: usize = 2048;
 const NONE: u32 = u32::MAX;
@@ -25,19 +28,8 @@ const NONE: u32 = u32::MAX;
 pub struct Edge {
     /// The rows.
     pub rows: [u32; 2],
-    /// See [`Metric::distance`]. A key that overflowed is `f64::MAX`.
+    /// See [`Metric::distance`](crate::distance::Metric::distance). A key that overflowed is `f64::MAX`.
     pub key: f64,
-}
-
-/// A point's nearest, in order. Places that are left over have an infinite key.
-#[derive(Clone, Copy)]
-struct Near {
-    keys: [f64; KEPT],
-    points: [u32; KEPT],
-}
-
-impl Near {
-    const EMPTY: Self = Self { keys: [f64::INFINITY; KEPT], points: [NONE; KEPT] };
 }
 
 /// The way out of a component from one point: the nearest outside, or a key that none there is below.
@@ -108,11 +100,12 @@ impl Index {
         }
         let sites: Vec<u32>;
         let (rows, near) = if let Method::Tree(tree) = &self.method {
-            (tree.rows(), near_in_tree(tree, self.metric(), self.matrix().n_columns(), watch)?)
+            (tree.rows(), tree.own_nearest(self.metric(), watch))
         } else {
             sites = (0..self.sites.len()).map(|site| self.sites.row(site) as u32).collect();
-            (&sites[..], self.near_by_search(&sites, watch)?)
+            (&sites[..], None)
         };
+        let near = near.unwrap_or_else(|| self.near_by_search(rows, watch))?;
         let best = vec![(f64::INFINITY, NONE); rows.len()];
         let mut forest = Forest { components: (0..rows.len() as u32).collect(), best, largest: NONE };
         let mut exits: Vec<Exit> = (0..rows.len() as u32).map(|to| Exit { key: 0.0, to }).collect();
@@ -137,13 +130,14 @@ impl Index {
     }
 
     fn near_by_search(&self, rows: &[u32], watch: &dyn Watch) -> Result<Vec<Near>, Cancelled> {
-        let mut near = vec![Near::EMPTY; rows.len()];
+        let (mut near, mut points) = (memory::zeroed(rows.len()), vec![NONE; self.matrix().n_rows()]);
+        (0..).zip(rows).for_each(|(point, &row)| points[row as usize] = point);
         // Copies count towards the nearest, so a list may stop short; its last then fills the rest.
         let keep = |_, found: &[super::Neighbor], out: &mut [Near]| {
             for place in 0..KEPT {
                 let neighbor = found[place.min(found.len() - 1)];
                 out[0].keys[place] = neighbor.key.min(f64::MAX);
-                out[0].points[place] = rows.partition_point(|&row| row < neighbor.row) as u32;
+                out[0].points[place] = points[neighbor.row as usize];
             }
         };
         self.fill(Queries::rows_of(self.matrix(), rows), Reach::Nearest(KEPT), watch, &mut near, || keep)?;
@@ -240,62 +234,35 @@ impl Index {
 
 /// Replaces each exit that now leads into its own component by the next of the point's nearest.
 fn renew(exits: &mut [Exit], near: &[Near], components: &[u32]) {
-    let points = exits.par_iter_mut().zip(near).zip(components).with_min_len(TASK_POINTS);
-    points.for_each(|((exit, near), own)| {
-        if components.get(exit.to as usize) == Some(own) {
-            let is_outside = |&point: &u32| components.get(point as usize).is_some_and(|other| other != own);
-            let outside =
-                near.points.iter().rev().fold(0_u32, |bits, point| bits << 1 | u32::from(is_outside(point)));
-            *exit = match outside.trailing_zeros() as usize {
-                place @ ..KEPT => Exit { key: near.keys[place], to: near.points[place] },
-                _ => Exit { key: exit.key.max(near.keys[KEPT - 1]), to: NONE },
-            };
+    let tasks = exits
+        .par_chunks_mut(TASK_POINTS)
+        .zip(near.par_chunks(TASK_POINTS))
+        .zip(components.par_chunks(TASK_POINTS));
+    tasks.for_each(|((exits, near), owns)| {
+        // Listing them first lets their neighbours be fetched ahead.
+        let (mut stale, mut count) = ([0; TASK_POINTS + 1], 0);
+        for (at, (exit, &own)) in (0_u16..).zip(exits.iter().zip(owns)) {
+            stale[count] = at;
+            let reached = components[(exit.to as usize).min(components.len() - 1)];
+            count += usize::from((exit.to != NONE) & (reached == own));
+        }
+        for nth in 0..count {
+            let later = usize::from(stale[(nth + 12).min(count)]);
+            prefetch(&near[later].keys, 0);
+            prefetch(&near[later].points, KEPT - 1);
+            let at = usize::from(stale[nth]);
+            let (exit, near) = (&mut exits[at], &near[at]);
+            let is_outside = |&point: &u32| u32::from(components[point as usize] != owns[at]);
+            let place = near
+                .points
+                .iter()
+                .rev()
+                .fold(0, |bits, point| bits << 1 | is_outside(point))
+                .trailing_zeros() as usize;
+            let to = std::hint::select_unpredictable(place < KEPT, near.points[place % KEPT], NONE);
+            *exit = Exit { key: exit.key.max(near.keys[place.min(KEPT - 1)]), to };
         }
     });
-}
-
-fn near_in_tree(
-    tree: &KdTree,
-    metric: &Metric,
-    width: usize,
-    watch: &dyn Watch,
-) -> Result<Vec<Near>, Cancelled> {
-    let mut near = memory::with_capacity(tree.rows().len());
-    near.par_extend(rayon::iter::repeat_n(Near::EMPTY, tree.rows().len()));
-    near.par_chunks_mut(256).enumerate().try_for_each(|(task, near)| {
-        let query = &mut [0.0; KdTree::MAX_COLUMNS][..width];
-        for (point, near) in (task * 256..).zip(near.iter_mut()) {
-            tree.read_point(point, query);
-            tree.walk(metric, query, near);
-        }
-        watch.advance(near.len())
-    })?;
-    Ok(near)
-}
-
-impl Visitor for Near {
-    #[inline(always)]
-    fn bound(&self) -> f64 {
-        self.keys[KEPT - 1]
-    }
-
-    #[inline(always)]
-    fn visit(&mut self, position: usize, key: f64) {
-        use std::hint::select_unpredictable as select;
-        let (key, old) = (key.min(f64::MAX), *self);
-        for place in 0..KEPT {
-            let before = place.saturating_sub(1);
-            let (stays, shifts) = (old.keys[place] <= key, place > 0 && key < old.keys[before]);
-            self.keys[place] = select(stays, old.keys[place], select(shifts, old.keys[before], key));
-            self.points[place] =
-                select(stays, old.points[place], select(shifts, old.points[before], position as u32));
-        }
-    }
-
-    #[inline(always)]
-    fn keeps_nearest(&self) -> Option<usize> {
-        Some(KEPT)
-    }
 }
 
 /// For each node, the component that holds all its points, if one does.

@@ -18,6 +18,7 @@ use crate::{
     dispatch,
     distance::Metric,
     matrix::Dense,
+    memory,
     watch::{Cancelled, Watch},
 };
 
@@ -27,12 +28,12 @@ const PART_ROWS: usize = 512;
 type PerRow<T> = [T; PART_ROWS];
 
 /// The bounds of [`PART_ROWS`] rows.
-struct Part {
+struct Part<'a> {
     /// Where each row's centre is in the order.
-    places: Box<PerRow<u32>>,
-    uppers: Box<PerRow<f32>>,
+    places: &'a mut PerRow<u32>,
+    uppers: &'a mut PerRow<f32>,
     /// One array for each group.
-    lowers: Vec<PerRow<f32>>,
+    lowers: &'a mut [PerRow<f32>],
 }
 
 pub(in crate::neighbors) struct Bounds {
@@ -41,7 +42,10 @@ pub(in crate::neighbors) struct Bounds {
     /// A place shifted right by this is its group.
     group_shift: u32,
     previous: Dense,
-    parts: Vec<Option<Part>>,
+    /// What the parts borrow.
+    places: Vec<PerRow<u32>>,
+    uppers: Vec<PerRow<f32>>,
+    lowers: Vec<PerRow<f32>>,
 }
 
 /// Sorts centres so that each panel's are close together, by halving along an axis between far ones.
@@ -65,15 +69,23 @@ impl Bounds {
         arrange(&sites.metric, centres, &mut order);
         // However many centres there are, the bounds take little more memory than the codes.
         let group_len = order.len().div_ceil(coded.n_words().max(16)).next_power_of_two().max(PANEL);
-        let parts = (0..sites.len().div_ceil(PART_ROWS)).map(|_| None).collect();
-        Self { order, group_shift: group_len.ilog2(), previous: centres.clone(), parts }
+        let n_parts = sites.len().div_ceil(PART_ROWS);
+        let (places, mut uppers) = (memory::zeroed(n_parts), memory::zeroed::<PerRow<f32>>(n_parts));
+        // Bounds of zero put every row in doubt. NaN keeps the places past the last row out of it.
+        uppers.as_flattened_mut()[sites.len()..].fill(f32::NAN);
+        let lowers = memory::zeroed(n_parts * order.len().div_ceil(group_len));
+        Self { order, group_shift: group_len.ilog2(), previous: centres.clone(), places, uppers, lowers }
+    }
+
+    fn n_groups(&self) -> usize {
+        self.lowers.len() / self.places.len()
     }
 
     /// Makes a row meet every group next time.
     pub fn forget(&mut self, row: usize) {
-        if let Some(part) = &mut self.parts[row / PART_ROWS] {
-            part.lowers.iter_mut().for_each(|lowers| lowers[row % PART_ROWS] = 0.0);
-        }
+        let n_groups = self.n_groups();
+        let own = &mut self.lowers[row / PART_ROWS * n_groups..][..n_groups];
+        own.iter_mut().for_each(|lowers| lowers[row % PART_ROWS] = 0.0);
     }
 
     /// Sets `labels` to the nearest centres, and gives the changes and how many times a row met a panel.
@@ -101,12 +113,15 @@ impl Bounds {
             group_drifts: group_drifts.collect(),
             drifts: &drifts,
         };
-        let parts = self.parts.par_iter_mut().zip(labels.par_chunks_mut(PART_ROWS)).enumerate();
+        let n_groups = self.n_groups();
+        let parts =
+            (&mut self.places, &mut self.uppers, self.lowers.par_chunks_mut(n_groups)).into_par_iter();
+        let parts = parts.map(|(places, uppers, lowers)| Part { places, uppers, lowers });
+        let parts = parts.zip(labels.par_chunks_mut(PART_ROWS)).enumerate();
         let changes = parts.try_fold(
             || (Vec::new(), 0),
             |(mut moves, meetings), (at, (part, labels))| {
                 watch.advance(0)?;
-                let part = part.get_or_insert_with(|| Part::new(labels.len(), round.group_drifts.len()));
                 let more = dispatch!(simd => {
                     let mut pass = Pass::new(simd, &round, part, at * PART_ROWS);
                     pass.run(labels, &mut moves);
@@ -117,15 +132,9 @@ impl Bounds {
         );
         let (moves, meetings): (Vec<Vec<Move>>, Vec<usize>) = changes.collect::<Result<_, _>>()?;
         self.previous = centres.clone();
-        Ok((moves.concat(), meetings.iter().sum()))
-    }
-}
-
-impl Part {
-    /// Every row is in doubt. Places past the last row never are, as nothing compares with NaN.
-    fn new(n_rows: usize, n_groups: usize) -> Self {
-        let uppers = Box::new(std::array::from_fn(|at| if at < n_rows { f32::INFINITY } else { f32::NAN }));
-        Self { places: Box::new([0; PART_ROWS]), uppers, lowers: vec![[0.0; PART_ROWS]; n_groups] }
+        let mut all = memory::with_capacity(moves.iter().map(Vec::len).sum());
+        moves.iter().for_each(|moves| all.extend_from_slice(moves));
+        Ok((all, meetings.iter().sum()))
     }
 }
 
@@ -161,7 +170,7 @@ type Chosen = [u16; PART_ROWS / BATCH];
 struct Pass<'a, S> {
     simd: S,
     round: &'a Round<'a>,
-    part: &'a mut Part,
+    part: Part<'a>,
     first_row: usize,
     /// A lower bound on the distance from each row that has met its group to its own centre.
     own_lowers: PerRow<f32>,
@@ -170,7 +179,7 @@ struct Pass<'a, S> {
 
 impl<'a, S: Simd> Pass<'a, S> {
     #[inline(always)]
-    fn new(simd: S, round: &'a Round<'a>, part: &'a mut Part, first_row: usize) -> Self {
+    fn new(simd: S, round: &'a Round<'a>, part: Part<'a>, first_row: usize) -> Self {
         Self { simd, round, part, first_row, own_lowers: [0.0; PART_ROWS], meetings: 0 }
     }
 
@@ -193,14 +202,19 @@ impl<'a, S: Simd> Pass<'a, S> {
             }
         }
         self.settle(&mut list);
+        // Which rows moved cannot be predicted, so they are found without a branch.
         self.list(&active, &mut list);
-        for &row in list.rows() {
+        let n_active = std::mem::take(&mut list.len);
+        for nth in 0..n_active {
+            let at = list.rows[nth] as usize % PART_ROWS;
+            list.rows[list.len] = list.rows[nth];
+            list.len += usize::from(self.round.order[self.part.places[at] as usize] != labels[at]);
+        }
+        moves.extend(list.rows().iter().map(|&row| {
             let at = row as usize % PART_ROWS;
             let to = self.round.order[self.part.places[at] as usize];
-            if to != labels[at] {
-                moves.push(Move { row, from: std::mem::replace(&mut labels[at], to), to });
-            }
-        }
+            Move { row, from: std::mem::replace(&mut labels[at], to), to }
+        }));
     }
 
     #[inline(always)]
@@ -259,11 +273,12 @@ impl<'a, S: Simd> Pass<'a, S> {
     /// Renews the rows' bounds for a group, and gives each the centre of least upper bound so far.
     #[inline(always)]
     fn meet(&mut self, group: usize, rows: &[u32], is_home: bool) {
+        self.round.coded.fetch_first(rows);
         for (nth, (first_place, panel)) in self.panels(group).enumerate() {
             self.meetings += rows.len();
-            for batch in rows.chunks(BATCH) {
-                let leaders = self.round.coded.leaders(self.simd, batch, panel);
-                let Part { places, uppers, lowers } = &mut *self.part;
+            for (done, batch) in (0..).step_by(BATCH).zip(rows.chunks(BATCH)) {
+                let leaders = self.round.coded.leaders(self.simd, &rows[done..], panel);
+                let Part { places, uppers, lowers } = &mut self.part;
                 if is_home && nth == 0 {
                     let lowers = &mut lowers[group];
                     for (member, &row) in (0..BATCH).zip(batch) {

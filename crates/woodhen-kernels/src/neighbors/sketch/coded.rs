@@ -11,7 +11,7 @@ use super::{
 use crate::{
     matrix::Dense,
     memory,
-    simd::{Cpu, Level},
+    simd::{Cpu, Level, prefetch},
 };
 
 /// The rows that are scored together, and the centres in a vector.
@@ -25,7 +25,9 @@ pub(in crate::neighbors) struct CodedRows {
     code: Code,
     slack: f32,
     n_words: usize,
+    /// The codes, from `first_word`, which starts a cache line.
     words: Vec<i32>,
+    first_word: usize,
     /// Each row's scale, norm and residual.
     summaries: Vec<[f32; 3]>,
 }
@@ -68,14 +70,30 @@ impl CodedRows {
         let (frame, code) = (Frame::new(sites)?, *Code::choices(Level::active()).last()?);
         let n_words = width.div_ceil(code.columns_per_word());
         let (mut words, mut summaries) =
-            (memory::zeroed(n_rows * n_words), memory::zeroed::<[f32; 3]>(n_rows));
-        let rows = words.par_chunks_exact_mut(n_words).zip(&mut summaries).enumerate();
+            (memory::zeroed::<i32>(n_rows * n_words + 16), memory::zeroed::<[f32; 3]>(n_rows));
+        let first_word = words.as_ptr().align_offset(64).min(16);
+        let rows = words[first_word..].par_chunks_exact_mut(n_words).zip(&mut summaries).enumerate();
         rows.with_min_len(256).for_each_init(Encoder::default, |encoder, (row, (words, out))| {
             let summary = encoder.encode(&frame, code, sites.dense_row(row));
             words.copy_from_slice(&encoder.words()[..n_words]);
             *out = [summary.scale, summary.norm, summary.residual];
         });
-        Some(Self { slack: frame.slack(code), frame, code, n_words, words, summaries })
+        Some(Self { slack: frame.slack(code), frame, code, n_words, words, first_word, summaries })
+    }
+
+    /// How many rows ahead codes are fetched: enough work to hide the wait for memory.
+    #[inline(always)]
+    fn lookahead(&self) -> usize {
+        if self.n_words < 64 { 3 * BATCH } else { BATCH / 2 }
+    }
+
+    /// Fetches the first of some rows, which no earlier batch will.
+    #[inline(always)]
+    pub(super) fn fetch_first(&self, rows: &[u32]) {
+        for &row in rows.iter().take(self.lookahead()) {
+            prefetch(&self.words, self.first_word + row as usize * self.n_words);
+            prefetch(&self.summaries, row as usize);
+        }
     }
 
     pub(super) fn n_words(&self) -> usize {
@@ -131,7 +149,7 @@ impl CodedRows {
         }
     }
 
-    /// The last team is made up with repeats, which `take` sees too.
+    /// The last team is made up with repeats, which `take` sees too. Rows after the batch are fetched.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "counted loops unroll into registers")]
     fn score_teams<S: Simd, const N: usize, const TEAM: usize, const FLOATS: bool>(
@@ -142,14 +160,19 @@ impl CodedRows {
         mut take: impl FnMut(usize, [f32x16<S>; N]),
     ) {
         let n_words = panel.words.len();
-        for team in 0..batch.len().div_ceil(TEAM) {
+        for team in 0..batch.len().min(BATCH).div_ceil(TEAM) {
+            let mut later = [0; TEAM];
             let (mut rows, mut codes) = ([0; TEAM], [&self.words[..n_words]; TEAM]);
             for member in 0..TEAM {
                 rows[member] = batch[(team * TEAM + member).min(batch.len() - 1)] as usize;
-                codes[member] = &self.words[rows[member] * n_words..][..n_words];
+                codes[member] = &self.words[self.first_word + rows[member] * n_words..][..n_words];
+                let ahead = batch[(team * TEAM + member + self.lookahead()).min(batch.len() - 1)] as usize;
+                prefetch(&self.summaries, ahead);
+                later[member] = self.first_word + ahead * n_words;
             }
             let mut sums = [[i32x16::splat(simd, 0); N]; TEAM];
             for word in 0..n_words {
+                prefetch(&self.words, later[word % TEAM] + word);
                 for member in 0..TEAM {
                     let ours = i32x16::splat(simd, codes[member][word]);
                     for vector in 0..N {
@@ -184,7 +207,7 @@ impl CodedRows {
         }
     }
 
-    /// Ranks a panel's centres for up to [`BATCH`] rows.
+    /// Ranks a panel's centres for the first [`BATCH`] of some rows.
     #[inline(always)]
     pub(super) fn leaders<S: Simd>(&self, simd: S, batch: &[u32], panel: &Panel) -> Leaders {
         // A score's lane replaces its lowest bits. As integers, scores that are not negative keep their order.

@@ -1,10 +1,12 @@
 //! A kd-tree whose rows are stored column by column, so that a leaf is searched with vectors.
 
 mod build;
+mod own;
 mod walk;
 
 use std::ops::Range;
 
+pub(super) use own::{KEPT, Near};
 pub use walk::Visitor;
 
 use crate::{
