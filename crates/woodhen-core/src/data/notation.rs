@@ -53,18 +53,3 @@ impl Dataset {
         self.with_features(features)
     }
 }
-
-/// The day in which a number of seconds since 1970 falls, as `2021-04-03`.
-pub(super) fn day(seconds: f64) -> String {
-    if seconds.abs() > 1e12 {
-        return crate::display::number(seconds);
-    }
-    // Counting from 1 March of year 0 puts each leap day at the end of a year, century or 400-year era.
-    let days = (seconds / 86_400.0).floor() as i64 + 719_468;
-    let (era, of_era) = (days.div_euclid(146_097), days.rem_euclid(146_097));
-    let year = (of_era - of_era / 1460 + of_era / 36_524 - of_era / 146_096) / 365;
-    let of_year = of_era - (365 * year + year / 4 - year / 100);
-    let month = (5 * of_year + 2) / 153;
-    let day = of_year - (153 * month + 2) / 5 + 1;
-    format!("{:04}-{:02}-{day:02}", era * 400 + year + i64::from(month >= 10), (month + 2) % 12 + 1)
-}

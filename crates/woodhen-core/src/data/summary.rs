@@ -5,8 +5,8 @@ use std::fmt;
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use super::{Column, Dataset, Kind, Notation, notation::day};
-use crate::display::{Table, counted, number, one_line};
+use super::{Column, Dataset, Kind, Notation};
+use crate::display::{Table, counted, day, number, one_line};
 
 /// What a column's cells are like. Weights are ignored.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +39,26 @@ pub enum Contents {
         /// The mean number of characters.
         mean_length: f64,
     },
+}
+
+impl fmt::Display for Contents {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = match self {
+            Self::Empty => "empty".to_owned(),
+            Self::Numbers { min, max, mean, deviation } => {
+                let [min, max, mean, deviation] = [min, max, mean, deviation].map(|&value| number(value));
+                format!("{min} to {max}, mean {mean}, sd {deviation}")
+            }
+            Self::Dates { first, last } => format!("{} to {}", day(*first), day(*last)),
+            Self::Categories(counts) => {
+                let short = |name: &str| one_line(name).chars().take(24).collect::<String>();
+                let shown = counts.iter().take(4).map(|(name, count)| format!("{} ({count})", short(name)));
+                shown.chain((counts.len() > 4).then(|| "...".to_owned())).collect::<Vec<_>>().join(", ")
+            }
+            Self::Text { mean_length } => format!("{mean_length:.0} characters on average"),
+        };
+        f.write_str(&text)
+    }
 }
 
 /// A description of one column.
@@ -96,20 +116,7 @@ impl ColumnSummary {
     }
 
     fn cells(&self, suffix: &str) -> [String; 5] {
-        let mut values = match &self.contents {
-            Contents::Empty => "empty".to_owned(),
-            Contents::Numbers { min, max, mean, deviation } => {
-                let [min, max, mean, deviation] = [min, max, mean, deviation].map(|&value| number(value));
-                format!("{min} to {max}, mean {mean}, sd {deviation}")
-            }
-            Contents::Dates { first, last } => format!("{} to {}", day(*first), day(*last)),
-            Contents::Categories(counts) => {
-                let short = |name: &str| one_line(name).chars().take(24).collect::<String>();
-                let shown = counts.iter().take(4).map(|(name, count)| format!("{} ({count})", short(name)));
-                shown.chain((counts.len() > 4).then(|| "...".to_owned())).collect::<Vec<_>>().join(", ")
-            }
-            Contents::Text { mean_length } => format!("{mean_length:.0} characters on average"),
-        };
+        let mut values = self.contents.to_string();
         if self.likely_id {
             values.insert_str(0, "likely an ID; ");
         }
