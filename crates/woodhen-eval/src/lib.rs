@@ -23,7 +23,7 @@ pub use inspect::{
     permutation_importance, validation_curve,
 };
 pub use report::{ClassificationReport, Interval, Mistake, RegressionReport, Report, Residual};
-pub use score::Score;
+pub use score::{Score, figure};
 pub use search::{CandidateResult, Draw, GridSearch, SearchModel};
 pub use validate::{Validation, cross_validate, evaluate, score_candidates};
 use woodhen_core::{AnyModel, BoxedClassifierModel, Registry};

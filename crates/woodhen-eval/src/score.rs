@@ -121,7 +121,7 @@ pub(crate) fn variance(values: &[f64]) -> Option<f64> {
 }
 
 /// A score as tables print it: four decimals where those say enough, so that columns line up.
-pub(crate) fn figure(value: f64) -> String {
+pub fn figure(value: f64) -> String {
     if value == 0.0 || (0.001..10.0).contains(&value.abs()) {
         format!("{:.4}", value + 0.0)
     } else {

@@ -14,7 +14,7 @@ use woodhen_core::{
 };
 
 use super::{Difference, Friedman, McNemar, corrected_t_test, friedman, mcnemar, significance::holm};
-use crate::{Report, Score, Scored, Validation, metrics::Metric, validate::cross_validate_on};
+use crate::{Interval, Report, Score, Scored, Validation, metrics::Metric, validate::cross_validate_on};
 
 type Run<R> = Arc<dyn Fn(&Folds, Vec<Note>) -> Result<Report<R>> + Send + Sync>;
 
@@ -61,6 +61,7 @@ impl<R: Scored> Experiment<R> {
         settings::at_least("the number of data sets", self.data_sets.len(), 1)?;
         Ok(ExperimentResults {
             metric: self.validation.metric.name(),
+            measure: self.validation.metric.clone(),
             significance: self.significance,
             learners: self.learners.iter().map(|(name, _)| name.clone()).collect(),
             data_sets: self.data_sets.iter().map(|(name, _)| name.clone()).collect(),
@@ -159,6 +160,8 @@ impl<R: Scored> Serialize for Cell<R> {
 #[serde(bound = "")]
 pub struct ExperimentResults<R: Scored> {
     metric: String,
+    #[serde(skip)]
+    measure: Arc<dyn Metric<R>>,
     significance: f64,
     learners: Vec<String>,
     data_sets: Vec<String>,
@@ -194,6 +197,11 @@ impl<R: Scored> ExperimentResults<R> {
     /// One learner's score on one data set, or why it failed.
     pub fn score(&self, data_set: usize, learner: usize) -> Result<&Score> {
         Ok(&self.tested(data_set, learner)?.score)
+    }
+
+    /// The [confidence interval](Report::interval) of one learner's score on one data set.
+    pub fn interval(&self, data_set: usize, learner: usize, level: f64) -> Result<Interval> {
+        self.report(data_set, learner)?.interval(&self.measure, level)
     }
 
     /// One learner against the first, unless it is the first, either failed, or there is only one fold.

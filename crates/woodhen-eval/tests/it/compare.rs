@@ -67,6 +67,7 @@ fn an_experiment_marks_losses_and_survives_failures() {
     assert_eq!(loss.adjusted_p_value, 2.0 * loss.difference.p_value);
     let alone = cross_validate(&Nearest { k: 11 }, &second, KFold::stratified(5).repeats(2)).unwrap();
     assert_eq!(results.score(1, 1).unwrap().value, alone.accuracy());
+    assert_eq!(results.interval(1, 1, 0.9).unwrap(), alone.interval(Accuracy, 0.9).unwrap());
     assert_eq!(results.friedman().unwrap().mean_ranks[2..], [3.0, 4.0]);
     assert!(results.mcnemar(0, 0, 2).unwrap().p_value < 0.01);
 
