@@ -17,6 +17,10 @@ struct FeatureSelection;
 struct Crowd;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/plots.md")]
+struct Plots;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/text.md")]
 struct Text;
 

@@ -11,6 +11,8 @@ pub use woodhen_crowd as crowd;
 pub use woodhen_eval::{self as eval, metrics};
 #[cfg(feature = "io")]
 pub use woodhen_io as io;
+#[cfg(feature = "plot")]
+pub use woodhen_plot as plot;
 pub use woodhen_preprocess as preprocess;
 pub use woodhen_supervised as supervised;
 
@@ -25,6 +27,8 @@ pub mod prelude {
         RegressorModel, Splitter, TimeOrdered, Transformer, TransformerModel, Value,
     };
     pub use woodhen_eval::prelude::*;
+    #[cfg(feature = "plot")]
+    pub use woodhen_plot::prelude::*;
     pub use woodhen_preprocess::prelude::*;
     pub use woodhen_supervised::prelude::*;
 }

@@ -1,0 +1,221 @@
+//! Points by group: as markers if they are few, and as density if they are many.
+
+use rand::{Rng, seq::SliceRandom};
+use woodhen_core::random;
+
+use super::{
+    Chart,
+    axis::{Axis, Frame, is_drawable},
+    canvas::{Canvas, Font, Point, Rect},
+    contour::inner_stretches,
+    legend::{self, Glyph, Key},
+    lines::Guide,
+    palette::{COLOURS, Color, INK, Look, MUTED, RGBColor, WHITE, tint},
+};
+
+/// More points than this are drawn as density.
+pub const MOST_MARKERS: usize = 3000;
+
+/// A group for each row.
+#[derive(Clone)]
+pub struct Groups {
+    pub names: Vec<String>,
+    pub looks: Vec<Look>,
+    pub of_row: Vec<usize>,
+}
+
+impl Groups {
+    /// One group with no name.
+    pub fn single(n_rows: usize) -> Self {
+        Self { names: vec![String::new()], looks: vec![Look::nth(0)], of_row: vec![0; n_rows] }
+    }
+
+    pub fn sizes(&self) -> Vec<usize> {
+        let mut sizes = vec![0; self.names.len()];
+        self.of_row.iter().for_each(|&group| sizes[group] += 1);
+        sizes
+    }
+
+    /// Whether colour alone cannot tell the groups apart.
+    pub fn repeat_colours(&self) -> bool {
+        self.looks.iter().filter(|look| **look != Look::REST).count() > COLOURS.len()
+    }
+
+    pub fn keys(&self, glyph: impl Fn(Look) -> Glyph) -> Vec<Key> {
+        let named = self.names.iter().zip(&self.looks).filter(|(name, _)| !name.is_empty());
+        named.map(|(name, look)| Key::new(glyph(*look), name)).collect()
+    }
+}
+
+/// The points of one frame.
+pub struct Cloud<'a> {
+    pub xs: &'a [f64],
+    pub ys: &'a [f64],
+    pub groups: &'a Groups,
+}
+
+impl Cloud<'_> {
+    fn rows(&self) -> impl Iterator<Item = usize> {
+        (0..self.xs.len()).filter(|&row| is_drawable(self.xs[row]) && is_drawable(self.ys[row]))
+    }
+
+    fn at(&self, frame: &Frame<'_>, row: usize) -> Point {
+        frame.at((self.xs[row], self.ys[row]))
+    }
+
+    /// Draws at most `most` markers, and returns their radius.
+    pub fn draw(&self, canvas: &Canvas<'_>, frame: &Frame<'_>, most: usize) -> f64 {
+        let (count, sizes) = (self.rows().count(), self.groups.sizes());
+        // A small group keeps its markers, or it would be lost in the density of the others.
+        let small = (most / sizes.len().max(4)).min(count / 50);
+        let has_marker = |row: &usize| count <= most || sizes[self.groups.of_row[*row]] <= small;
+        self.draw_density(canvas, frame, self.rows().filter(|row| !has_marker(row)));
+
+        let mut rows: Vec<usize> = self.rows().filter(has_marker).collect();
+        // In the table's order, the last class of a sorted table would hide the others.
+        rows.shuffle(&mut random::stream(0, 0));
+        rows.sort_by_key(|&row| self.groups.looks[self.groups.of_row[row]] != Look::REST);
+        let room = (frame.area.width * frame.area.height / count.clamp(1, most) as f64).sqrt();
+        let radius = (0.9 + room / 9.0).clamp(1.5, 4.2);
+        for row in rows {
+            let look = self.groups.looks[self.groups.of_row[row]];
+            let opacity = if count > 1000 && count <= most { 0.6 } else { 0.8 };
+            canvas.marker(self.at(frame, row), look.marker, radius, look.colour.mix(opacity));
+        }
+        radius
+    }
+
+    /// Every row counts in its cell, which takes the colour of one of them at random, so that overlapping
+    /// groups mingle in proportion and a lone outlier still shows.
+    fn draw_density(&self, canvas: &Canvas<'_>, frame: &Frame<'_>, rows: impl Iterator<Item = usize>) {
+        let area = frame.area;
+        let side = (area.width / 110.0).max(4.0);
+        let (across, up) = ((area.width / side) as usize + 1, (area.height / side) as usize + 1);
+        let (mut cells, mut stream) = (vec![(0_u32, 0); across * up], random::stream(0, 1));
+        for row in rows {
+            let (x, y) = self.at(frame, row);
+            let cell =
+                &mut cells[((y - area.top) / side) as usize * across + ((x - area.left) / side) as usize];
+            cell.0 += 1;
+            if stream.random_range(0..cell.0) == 0 {
+                cell.1 = self.groups.of_row[row];
+            }
+        }
+        let fullest = f64::from(cells.iter().map(|cell| cell.0).max().unwrap_or(0).max(2)).ln();
+        let shade = |&(count, group): &(u32, usize)| {
+            (count > 0)
+                .then(|| (group, (30.0 + 10.0 * (7.0 * f64::from(count).ln() / fullest).round()) / 100.0))
+        };
+        for (line, cells) in cells.chunks(across).enumerate() {
+            let mut left = area.left;
+            for run in cells.chunk_by(|a, b| shade(a) == shade(b)) {
+                let rect = Rect::new(left, area.top + line as f64 * side, side * run.len() as f64, side);
+                if let Some((group, opacity)) = shade(&run[0]) {
+                    canvas.fill(rect, self.groups.looks[group].colour.mix(opacity));
+                }
+                left = rect.right();
+            }
+        }
+    }
+
+    /// Names each group at its median, the largest first, where no other name is in the way.
+    fn draw_names(&self, canvas: &Canvas<'_>, frame: &Frame<'_>) {
+        let mut members = vec![Vec::new(); self.groups.names.len()];
+        self.rows().for_each(|row| members[self.groups.of_row[row]].push(self.at(frame, row)));
+        let mut members = Vec::from_iter(members.into_iter().enumerate());
+        members.retain(|(group, points)| !points.is_empty() && self.groups.looks[*group] != Look::REST);
+        members.sort_by_key(|(_, points)| std::cmp::Reverse(points.len()));
+        let (font, area, mut taken) = (Font::SMALL.colour(INK).centred(), frame.area, Vec::<Rect>::new());
+        for (group, mut points) in members {
+            let middle = points.len() / 2;
+            let x = points.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0)).1.0;
+            let y = points.select_nth_unstable_by(middle, |a, b| a.1.total_cmp(&b.1)).1.1;
+            let name = &self.groups.names[group];
+            let width = font.width(name).min(area.width / 4.0) + 6.0;
+            let left = (x - width / 2.0).min(area.right() - width).max(area.left);
+            // A small group would vanish under its own name.
+            let rect = Rect::new(left, (y - if middle < 50 { 20.0 } else { 7.0 }).max(area.top), width, 14.0);
+            if !taken.iter().any(|other| other.overlaps(rect)) {
+                canvas.fill(rect, WHITE.mix(0.85));
+                canvas.text(name, rect.centre(), font, width - 6.0);
+                taken.push(rect);
+            }
+        }
+    }
+}
+
+/// What a classifier says about the plane. Its points are shares of the axes.
+#[derive(Default)]
+pub struct Regions {
+    /// Each class's colour and outlines.
+    pub areas: Vec<(RGBColor, Vec<Vec<Point>>)>,
+    pub margins: Vec<Vec<Point>>,
+    pub support_rows: Vec<usize>,
+}
+
+impl Regions {
+    fn draw(&self, canvas: &Canvas<'_>, frame: &Frame<'_>) {
+        let placed = |points: &[Point]| Vec::from_iter(points.iter().map(|&point| frame.at_shares(point)));
+        for (colour, loops) in self.areas.iter().filter(|(_, loops)| !loops.is_empty()) {
+            // One polygon that returns to its start after each loop, so that inner loops make holes.
+            let joined = loops.iter().flat_map(|points| points.iter().chain(&loops[0][..1]));
+            canvas.polygon(joined.map(|&point| frame.at_shares(point)), tint(*colour, 0.17));
+        }
+        for stretch in self.areas.iter().flat_map(|(_, loops)| inner_stretches(loops)) {
+            canvas.line(placed(&stretch), MUTED, 0.9);
+        }
+        self.margins.iter().for_each(|stretch| canvas.dashed(placed(stretch), MUTED, 1.0));
+    }
+}
+
+pub struct Scatter {
+    pub x: Axis,
+    pub y: Axis,
+    pub xs: Vec<f64>,
+    pub ys: Vec<f64>,
+    pub groups: Groups,
+    pub guide: Option<(Guide, String)>,
+    pub regions: Option<Regions>,
+}
+
+impl Scatter {
+    /// How many rows have both coordinates.
+    pub fn n_points(&self) -> usize {
+        self.cloud().rows().count()
+    }
+
+    fn cloud(&self) -> Cloud<'_> {
+        Cloud { xs: &self.xs, ys: &self.ys, groups: &self.groups }
+    }
+}
+
+impl Chart for Scatter {
+    fn width(&self) -> f64 {
+        if self.groups.repeat_colours() { 720.0 } else { super::USUAL_WIDTH }
+    }
+
+    fn draw(&self, canvas: &Canvas<'_>, top: f64) -> f64 {
+        let (frame, cloud) = (Frame::across(canvas, top, 0.7, &self.x, &self.y), self.cloud());
+        match &self.regions {
+            Some(regions) => regions.draw(canvas, &frame),
+            None => frame.draw_grid(canvas),
+        }
+        let radius = cloud.draw(canvas, &frame, MOST_MARKERS);
+        let mut keys = self.groups.keys(Glyph::Marker);
+        if let Some(Regions { margins, support_rows, .. }) = &self.regions {
+            support_rows
+                .iter()
+                .for_each(|&row| canvas.ring(cloud.at(&frame, row), radius + 2.6, INK.mix(0.8)));
+            keys.extend((!support_rows.is_empty()).then(|| Key::new(Glyph::Ring, "support vector")));
+            keys.extend((!margins.is_empty()).then(|| Key::new(Glyph::Dashes, "margin")));
+        }
+        if let Some((guide, label)) = &self.guide {
+            guide.draw(canvas, &frame);
+            keys.push(Key::new(Glyph::Dashes, label));
+        }
+        if self.groups.repeat_colours() {
+            cloud.draw_names(canvas, &frame);
+        }
+        legend::draw(canvas, frame.draw_axes(canvas), &keys)
+    }
+}

@@ -1,0 +1,67 @@
+//! The sections on an experiment, a search and importances.
+
+use woodhen_core::{Model, Note};
+use woodhen_eval::{CandidateResult, ExperimentResults, Importances, Scored, SearchModel, figure};
+
+use super::Section;
+use crate::{Plot, draw::text::count, plots::capitalised};
+
+const MOST_CANDIDATES: usize = 15;
+
+impl Section {
+    /// Each learner's score with its interval, the table of significant wins and losses, and any failures.
+    pub fn experiment<R: Scored>(results: &ExperimentResults<R>) -> Self {
+        // Learners usually outnumber data sets, so they go down the page.
+        let table = results.table();
+        let column = |at: usize| table.iter().map(move |row| &row[at]);
+        let rows = (1..=results.learners().len()).map(column);
+        let header = ["Learner"].into_iter().chain(column(0).skip(1).map(String::as_str));
+        let title = format!("{}, ± its standard deviation over the folds", capitalised(results.metric()));
+        let section = Self::new("Which learner is best").figure(results.plot()).table(title, header, rows);
+        results.remarks().into_iter().fold(section, Self::remark)
+    }
+
+    /// A search's winner, and the table of its 15 best candidates.
+    pub fn search<M: Model>(search: &SearchModel<M>) -> Self {
+        let (ranking, winner) = (search.ranking(), &search.results()[search.best_index()]);
+        let metric = winner.score.as_ref().map_or("Score".into(), |score| capitalised(&score.metric));
+        let listed = &ranking[..ranking.len().min(MOST_CANDIDATES)];
+        let width = if listed.iter().any(|result| !remarks(result).is_empty()) { 4 } else { 3 };
+        let rows = listed.iter().map(|result| {
+            let score = result.score.as_ref().ok();
+            let value = score.map_or("failed".into(), |score| figure(score.value));
+            let deviation = score.and_then(|score| score.deviation()).map_or("-".into(), figure);
+            [result.name.clone(), value, deviation, remarks(result)].into_iter().take(width)
+        });
+        let which = if listed.len() < ranking.len() {
+            format!("The best {}", listed.len())
+        } else {
+            "Best first".into()
+        };
+        Self::new("Tuning")
+            .text(format!("Of {}, the winner is {}.", count(ranking.len(), "candidate"), winner.name))
+            .warnings(search.own_notes())
+            .table(which, &["Candidate", &metric, "SD over folds", "Remarks"][..width], rows)
+            .remark("The winner's score is optimistic, because it was chosen for being the best.")
+    }
+
+    /// The columns whose shuffling hurts a model most.
+    pub fn importances(importances: &Importances) -> Self {
+        let (metric, baseline) = (&importances.metric, figure(importances.baseline));
+        Self::new("What it relies on")
+            .text(format!("With nothing shuffled, {metric} is {baseline}. Columns that say the same thing hide each other's worth."))
+            .figure(importances.plot())
+    }
+}
+
+fn remarks(result: &CandidateResult) -> String {
+    let unconverged = result.notes.iter().any(|note| matches!(note, Note::NotConverged { .. }));
+    let undefined = result.score.as_ref().map_or(0, |score| score.undefined_folds());
+    let remarks = [
+        result.score.as_ref().err().cloned(),
+        result.sample_rows.map(|rows| format!("dropped after training on {}", count(rows, "row"))),
+        unconverged.then(|| "did not converge".into()),
+        (undefined > 0).then(|| format!("no value on {}", count(undefined, "fold"))),
+    ];
+    Vec::from_iter(remarks.into_iter().flatten()).join("; ")
+}
