@@ -24,7 +24,7 @@ impl Schema {
                 let cells = data
                     .notation(column)?
                     .check_convertible(kind)
-                    .and_then(|()| convert(data.column(column)?, kind));
+                    .and_then(|()| self.convert(column, data.column(column)?));
                 changes
                     .push((column, Some(cells.map_err(|error| error.in_column(self.names().get(column)))?)));
             }
@@ -54,6 +54,19 @@ impl Schema {
             Some(column) if data.target().is_none() => data.clone().with_target(column),
             _ => Ok(data.clone()),
         }
+    }
+
+    fn convert(&self, column: usize, cells: Column) -> Result<Column> {
+        Ok(match self.kind(column) {
+            Kind::Numeric if self.was_empty(column) => {
+                let number = |cell: Option<&str>| cell.map_or(Ok(f64::NAN), |text| self.number(column, text));
+                Column::Numeric(cells.into_texts().iter().map(number).collect::<Result<_>>()?)
+            }
+            Kind::Numeric => Column::Numeric(cells.into_numbers()?),
+            Kind::Text => Column::Text(cells.into_texts()),
+            Kind::Categorical(known) => Column::Categorical(cells.into_recoded(known)?.ordered(false)),
+            Kind::Ordinal(known) => Column::Categorical(ranked(cells.into_recoded(known)?, known)),
+        })
     }
 
     fn target_column(&self, data: &Dataset) -> Result<Option<usize>> {
@@ -132,15 +145,6 @@ fn by_index(data: &Dataset, wanted: Range<usize>, held: Range<usize>) -> Feature
 
 fn push_zeros<'a>(features: &'a mut Features, data: &Dataset, count: usize) -> &'a mut Features {
     features.push_block(super::Names::numbered("", 0..count), Sparse::zeros(data.n_rows(), count))
-}
-
-fn convert(cells: Column, kind: &Kind) -> Result<Column> {
-    Ok(match kind {
-        Kind::Numeric => Column::Numeric(cells.into_numbers()?),
-        Kind::Text => Column::Text(cells.into_texts()),
-        Kind::Categorical(known) => Column::Categorical(cells.into_recoded(known)?.ordered(false)),
-        Kind::Ordinal(known) => Column::Categorical(ranked(cells.into_recoded(known)?, known)),
-    })
 }
 
 fn ranked(cells: Categorical, known: &Levels) -> Categorical {

@@ -22,7 +22,7 @@ mod value;
 use std::{fmt, sync::Arc};
 
 pub use categorical::Categorical;
-pub(crate) use column::parse_number;
+use column::parse_number;
 pub use column::{Column, Kind};
 pub use features::Features;
 pub use levels::Levels;
@@ -113,6 +113,14 @@ impl Dataset {
     pub fn non_numeric(&self) -> impl Iterator<Item = (usize, Kind)> {
         let kinds = self.table.parts.iter().zip(&self.table.ends).map(|(part, end)| (end - 1, part.kind()));
         kinds.filter(|(_, kind)| *kind != Kind::Numeric)
+    }
+
+    /// The dense numeric columns in which every cell is missing.
+    fn empty_columns(&self) -> impl Iterator<Item = usize> {
+        let parts = self.table.parts.iter().enumerate();
+        parts.flat_map(move |(at, part)| {
+            part.empty_columns().map(move |within| self.table.span(at).start + within)
+        })
     }
 
     /// Whether any column is stored sparse.

@@ -134,6 +134,19 @@ impl Part {
         }
     }
 
+    /// The dense columns in which every cell is missing. The first row settles nearly all of them.
+    pub fn empty_columns(&self) -> impl Iterator<Item = usize> {
+        let dense = if let Block::Dense(matrix) = &self.block { Some(matrix) } else { None };
+        dense.into_iter().flat_map(move |matrix| {
+            let cell = move |row, column| {
+                if self.transposed { matrix.get(column, row) } else { matrix.get(row, column) }
+            };
+            let is_empty =
+                move |&at: &usize| self.rows.iter().all(|row| cell(row, self.columns.get(at)).is_nan());
+            (0..self.columns.len()).filter(is_empty)
+        })
+    }
+
     fn strides(&self, matrix: &Dense) -> (usize, usize) {
         if self.transposed { (1, matrix.n_columns()) } else { (matrix.n_columns(), 1) }
     }

@@ -25,6 +25,8 @@ pub struct Schema {
     names: Names,
     /// In column order. Numeric columns are left out because there may be millions.
     non_numeric: Arc<[(usize, Kind)]>,
+    /// Ascending. These are numeric only for want of a cell that says otherwise.
+    empty: Arc<[usize]>,
     positional: bool,
     target: Option<String>,
     missing_targets: usize,
@@ -36,6 +38,7 @@ impl Schema {
         Self {
             names: data.names().clone(),
             non_numeric: data.non_numeric().collect(),
+            empty: data.empty_columns().collect(),
             positional: data.matching() == Matching::ByPosition,
             target: data.target_name().map(str::to_owned),
             missing_targets: 0,
@@ -110,6 +113,19 @@ impl Schema {
         self.non_numeric.binary_search_by_key(&column, |entry| entry.0).ok()
     }
 
+    /// A cell of a numeric column as a number. Words are an error, unless the column was empty in training:
+    /// it may always have been one of words, and then they are as good as missing.
+    pub(crate) fn number(&self, column: usize, text: &str) -> Result<f64> {
+        match super::parse_number(text) {
+            Err(_) if self.was_empty(column) => Ok(f64::NAN),
+            parsed => parsed,
+        }
+    }
+
+    pub(super) fn was_empty(&self, column: usize) -> bool {
+        self.empty.binary_search(&column).is_ok()
+    }
+
     pub(crate) fn note(&self) -> Option<Note> {
         (self.missing_targets > 0).then_some(Note::MissingTargets { rows: self.missing_targets })
     }
@@ -122,6 +138,7 @@ impl<'de> Deserialize<'de> for Schema {
         struct Unchecked {
             names: Names,
             non_numeric: Arc<[(usize, Kind)]>,
+            empty: Arc<[usize]>,
             positional: bool,
             target: Option<String>,
             missing_targets: usize,

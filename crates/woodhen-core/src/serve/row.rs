@@ -4,8 +4,7 @@ use woodhen_kernels::matrix::Dense;
 
 use crate::{
     Block, Column, Dataset, Error, ErrorKind, Features, Kind, Matching, Result, Schema, Texts, Value,
-    data::{not_finite, parse_number},
-    display::counted,
+    data::not_finite, display::counted,
 };
 
 /// One row of a model's inputs, in buffers that are reused from call to call.
@@ -113,9 +112,9 @@ impl Row {
         self.numbers[column] = match (value.into(), self.schema.slot(column)) {
             (Value::Missing, _) => f64::NAN,
             (Value::Number(number), None) => number,
-            (value, slot) => {
-                self.encode(value, slot).map_err(|error| error.in_column(self.schema.names().get(column)))?
-            }
+            (value, slot) => self
+                .encode(column, value, slot)
+                .map_err(|error| error.in_column(self.schema.names().get(column)))?,
         };
         if !self.scan_all {
             self.scan_all = self.touched.last().is_some_and(|&last| last >= column);
@@ -198,13 +197,13 @@ impl Row {
         cells.iter().try_for_each(|&(column, number)| self.set(column.min(usize::MAX - 1), number))
     }
 
-    fn encode(&mut self, value: Value<'_>, slot: Option<usize>) -> Result<f64> {
+    fn encode(&mut self, column: usize, value: Value<'_>, slot: Option<usize>) -> Result<f64> {
         let (slot, kind) = match (slot, value) {
             (Some(slot), Value::Text(_)) => (slot, &self.schema.non_numeric()[slot].1),
             (Some(slot), Value::Number(number)) if !number.is_nan() => {
                 (slot, &self.schema.non_numeric()[slot].1)
             }
-            (None, Value::Text(text)) => return parse_number(text),
+            (None, Value::Text(text)) => return self.schema.number(column, text),
             _ => return Ok(f64::NAN),
         };
         let code = match (kind.levels(), value) {

@@ -52,6 +52,13 @@ fn the_kind_that_a_reader_inferred_does_not_matter() {
 }
 
 #[test]
+fn words_in_a_column_that_was_empty_in_training_are_missing() {
+    let given = Column::categorical([Some("C85"), Some("9"), None]);
+    assert_eq!(seen(Column::numeric([None, None]), given.clone()).unwrap(), ["?", "9", "?"]);
+    assert_fails(seen(Column::numeric([None, Some(1.0)]), given), "is not a number");
+}
+
+#[test]
 fn long_ids_that_round_to_one_number_stay_apart() {
     assert_eq!(Levels::new(["12345678901234567890"]).unwrap().find("12345678901234567891"), None);
 }
