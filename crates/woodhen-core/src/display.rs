@@ -1,6 +1,6 @@
 //! Pieces of text that messages, models and reports share, so that they all read alike.
 
-use std::{borrow::Cow, fmt};
+use std::fmt;
 
 use comfy_table::{CellAlignment, presets};
 
@@ -22,11 +22,11 @@ pub fn one_line(text: &str) -> String {
     line
 }
 
-/// A user's text as a CSV cell: led by an apostrophe if a spreadsheet would run it as a formula. A plain
-/// number such as `-1` is left alone.
-pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
-    let runs = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    if runs && !text.parse().is_ok_and(f64::is_finite) { format!("'{text}").into() } else { text.into() }
+/// Whether a spreadsheet would run this text as a formula, once any apostrophes before it were removed. A
+/// writer of CSV puts an apostrophe before such text. A plain number such as `-1` is no formula.
+pub fn is_formula(text: &str) -> bool {
+    text.trim_start_matches(['\'', ' ']).starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
+        && !text.parse().is_ok_and(f64::is_finite)
 }
 
 /// The first few names, quoted, and how many more there are.
@@ -43,7 +43,7 @@ pub fn counted(count: usize, noun: &str) -> String {
     match noun.strip_suffix('y') {
         _ if count == 1 => format!("1 {noun}"),
         Some(stem) if !stem.ends_with(['a', 'e', 'o']) => format!("{count} {stem}ies"),
-        _ if noun.ends_with('s') || noun.ends_with("ch") => format!("{count} {noun}es"),
+        _ if noun.ends_with('s') || noun.ends_with("tch") => format!("{count} {noun}es"),
         _ => format!("{count} {noun}s"),
     }
 }

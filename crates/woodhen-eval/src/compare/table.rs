@@ -4,7 +4,7 @@ use std::fmt;
 
 use woodhen_core::{
     Note,
-    display::{Table, number, one_line, quoted, spreadsheet_text},
+    display::{Table, number, one_line, quoted},
 };
 
 use super::{ExperimentResults, Verdict};
@@ -80,6 +80,7 @@ impl<R: Scored> ExperimentResults<R> {
 
     /// One CSV row for each data set and learner, with every digit. Names that a spreadsheet would run as
     /// formulas stay text.
+    #[cfg(feature = "csv")]
     pub fn to_csv(&self) -> String {
         let mut writer = csv::Writer::from_writer(Vec::new());
         let header = [
@@ -95,7 +96,9 @@ impl<R: Scored> ExperimentResults<R> {
         ];
         let records = self.places().map(|(data_set, learner)| {
             let (score, comparison) = (self.score(data_set, learner), self.comparison(data_set, learner));
-            let text = |text: &str| spreadsheet_text(text).into_owned();
+            let text = |text: &str| {
+                if woodhen_core::display::is_formula(text) { format!("'{text}") } else { text.to_owned() }
+            };
             let digits = |value: Option<f64>| value.map(|value| value.to_string()).unwrap_or_default();
             [
                 text(&self.data_sets()[data_set]),

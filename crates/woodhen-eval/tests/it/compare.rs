@@ -71,7 +71,7 @@ fn an_experiment_marks_losses_and_survives_failures() {
     assert_eq!(results.friedman().unwrap().mean_ranks[2..], [3.0, 4.0]);
     assert!(results.mcnemar(0, 0, 2).unwrap().p_value < 0.01);
 
-    let (text, markdown, csv) = (results.to_string(), results.to_markdown(), results.to_csv());
+    let (text, markdown) = (results.to_string(), results.to_markdown());
     assert!(
         text.contains("0/0/2") && text.contains("\"broken\" on \"first\" failed: k must be at least 1"),
         "{text}"
@@ -82,6 +82,10 @@ fn an_experiment_marks_losses_and_survives_failures() {
         ),
         "{markdown}"
     );
-    assert!(csv.lines().count() == 13 && csv.contains("\nfirst,'=all|<b>,accuracy,0."), "{csv}");
+    #[cfg(feature = "csv")]
+    {
+        let csv = results.to_csv();
+        assert!(csv.lines().count() == 13 && csv.contains("\nfirst,'=all|<b>,accuracy,0."), "{csv}");
+    }
     assert_eq!(serde_json::to_value(&results).unwrap()["cells"][0][2]["Ok"]["comparison"]["verdict"], "Loss");
 }

@@ -3,7 +3,10 @@
 use std::{borrow::Cow, ops::Range};
 
 use memchr::{memchr, memrchr};
-use woodhen_core::{Error, display::quoted};
+use woodhen_core::{
+    Error,
+    display::{is_formula, quoted},
+};
 use woodhen_kernels::{
     dispatch,
     simd::fearless_simd::{prelude::*, u8x64},
@@ -36,12 +39,6 @@ pub(crate) struct Dialect {
 pub(crate) struct Cell<'a> {
     pub text: Cow<'a, str>,
     pub quoted: bool,
-}
-
-/// Whether a spreadsheet would run this text as a formula, once any apostrophes before it were removed.
-pub(crate) fn is_formula(text: &str) -> bool {
-    text.trim_start_matches(['\'', ' ']).starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
-        && !crate::number::plain(text).is_some_and(f64::is_finite)
 }
 
 impl Dialect {

@@ -2,11 +2,11 @@
 
 use std::{io::Write, path::Path};
 
-use woodhen_core::{Dataset, Error, ErrorKind, Names, Result, Value, display::listed};
+use woodhen_core::{Dataset, Error, ErrorKind, Names, Result, Value, display::is_formula, display::listed};
 
 use super::{
     reading::{Missing, Presence},
-    split::{Cell, is_formula},
+    split::Cell,
 };
 use crate::{
     date, number,
@@ -20,7 +20,7 @@ use crate::{
 /// run as a formula gets an apostrophe before it, which [`Csv`](super::Csv) removes again.
 ///
 /// ```
-/// use woodhen_core::{Column, Dataset};
+/// use woodhen_core::{display::is_formula, Column, Dataset};
 ///
 /// let notes = Dataset::from_columns([("x", Column::numeric([-0.5])), ("note", Column::text(["=1+1"]))])?;
 /// let mut text = Vec::new();
