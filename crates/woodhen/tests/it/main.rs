@@ -1,0 +1,5 @@
+//! Promises that hold of every built-in model, tried on one of each.
+
+mod catalogue;
+mod format;
+mod serving;
