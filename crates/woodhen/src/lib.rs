@@ -2,8 +2,12 @@
 //!
 //! `use woodhen::prelude::*` brings in the data set, the traits and every estimator's settings.
 
+#[cfg(feature = "progress")]
+mod bars;
 mod load;
 
+#[cfg(feature = "progress")]
+pub use bars::progress_bars;
 pub use load::{Loader, load, load_classifier, load_clusterer, load_regressor, load_transformer};
 pub use woodhen_cluster as cluster;
 pub use woodhen_core::*;
@@ -17,7 +21,6 @@ pub use woodhen_preprocess as preprocess;
 pub use woodhen_supervised as supervised;
 
 /// What most programs need: the data set, the traits, the splitters and every estimator's settings.
-#[allow(unused_imports)]
 pub mod prelude {
     pub use woodhen_cluster::prelude::*;
     pub use woodhen_core::{
