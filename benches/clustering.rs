@@ -1,4 +1,5 @@
 //! Clustering, on small and large tables of overlapping groups.
+#![allow(missing_docs, reason = "criterion's macros make public functions")]
 
 use std::hint::black_box;
 

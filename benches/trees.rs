@@ -1,4 +1,5 @@
 //! Fitting and predicting with trees, forests and boosting.
+#![allow(missing_docs, reason = "criterion's macros make public functions")]
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use rand::Rng;
