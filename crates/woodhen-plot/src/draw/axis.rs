@@ -94,6 +94,10 @@ impl Axis {
         Self::tight(title, Scale::Linear, [0.0, 1.0]).widened(0.015)
     }
 
+    pub fn untitled(&self) -> Self {
+        Self { title: String::new(), ..*self }
+    }
+
     pub fn widened(self, share: f64) -> Self {
         let margin = (self.high - self.low) * share;
         Self { low: self.low - margin, high: self.high + margin, ..self }
@@ -202,7 +206,7 @@ impl Axis {
             let centre = x.min(area.right() + 6.0 - half).max(area.left - 6.0 + half);
             canvas.text(&label, (centre, bottom + 12.0), Font::SMALL.centred(), f64::INFINITY);
         }
-        canvas.text(&self.title, (area.centre().0, bottom + 31.0), Font::LABEL.centred(), area.width);
+        canvas.text(&self.title, (area.centre().0, bottom + 31.0), Font::LABEL.centred(), area.width + 8.0);
         bottom + if self.title.is_empty() { TICKS_HEIGHT } else { AXIS_HEIGHT }
     }
 
@@ -211,7 +215,12 @@ impl Axis {
         for (value, label) in self.ticks_up(area.height) {
             canvas.text(&label, (area.left - 6.0, self.y(area, value)), Font::SMALL.ending(), f64::INFINITY);
         }
-        canvas.text(&self.title, (left + 7.0, area.centre().1), Font::LABEL.centred().upright(), area.height);
+        canvas.text(
+            &self.title,
+            (left + 7.0, area.centre().1),
+            Font::LABEL.centred().upright(),
+            area.height + 8.0,
+        );
     }
 }
 

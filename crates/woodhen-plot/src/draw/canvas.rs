@@ -151,11 +151,14 @@ impl<'a> Canvas<'a> {
     }
 
     pub fn fill(&self, rect: Rect, colour: impl Color) {
-        self.add(Rectangle::new(corners(rect), colour.filled()));
+        let corners = [place((rect.left, rect.top)), place((rect.right(), rect.bottom()))];
+        self.add(Rectangle::new(corners, colour.filled()));
     }
 
     pub fn outline(&self, rect: Rect, colour: impl Color) {
-        self.add(Rectangle::new(corners(rect), pen(colour, 1.0)));
+        // plotters' rectangles ignore the width of their stroke.
+        let (left, top, right, bottom) = (rect.left, rect.top, rect.right(), rect.bottom());
+        self.line([(left, top), (right, top), (right, bottom), (left, bottom), (left, top)], colour, 1.0);
     }
 
     pub fn ring(&self, centre: Point, radius: f64, colour: impl Color) {
@@ -200,10 +203,6 @@ fn places(points: impl IntoIterator<Item = Point>) -> Vec<(i32, i32)> {
     let mut places: Vec<_> = points.into_iter().map(place).collect();
     places.dedup();
     places
-}
-
-fn corners(rect: Rect) -> [(i32, i32); 2] {
-    [place((rect.left, rect.top)), place((rect.right(), rect.bottom()))]
 }
 
 fn pen(colour: impl Color, thickness: f64) -> ShapeStyle {

@@ -12,58 +12,80 @@ pub struct Grid {
 }
 
 type Node = (isize, isize);
-/// An edge that an outline crosses: its node inside the region, and its node outside.
-type Crossing = (Node, Node);
 
 impl Grid {
     pub fn points(self) -> impl Iterator<Item = Point> {
-        (0..self.rows * self.columns)
-            .map(move |at| self.point((at % self.columns) as f64, (at / self.columns) as f64))
+        (0..self.rows * self.columns).map(move |at| self.point(at))
     }
 
-    fn point(self, column: f64, row: f64) -> Point {
-        (column / (self.columns - 1) as f64, row / (self.rows - 1) as f64)
+    /// The position among the [`points`](Self::points) of the nearest to `point`.
+    pub fn nearest(self, (x, y): Point) -> usize {
+        let step = |share: f64, count: usize| (share * (count - 1) as f64).round() as usize;
+        step(y, self.rows) * self.columns + step(x, self.columns)
     }
 
-    /// Closed loops, each ending where it began, around the points at which `field` is positive. Where a
-    /// region meets the edge of the square, its loop follows that edge.
-    pub fn outlines(self, field: impl Fn(usize) -> f64) -> Vec<Vec<Point>> {
+    pub fn point(self, at: usize) -> Point {
+        let (column, row) = (at % self.columns, at / self.columns);
+        (column as f64 / (self.columns - 1) as f64, row as f64 / (self.rows - 1) as f64)
+    }
+
+    fn index(self, (x, y): Node) -> Option<usize> {
+        let (x, y) = (usize::try_from(x).ok()?, usize::try_from(y).ok()?);
+        (x < self.columns && y < self.rows).then_some(y * self.columns + x)
+    }
+
+    /// Closed loops, each ending where it began, around the points that are `inside`. Each step is a point
+    /// inside and its neighbour outside, or the same point twice at the edge of the square.
+    pub fn crossings(self, inside: impl Fn(usize) -> bool) -> Vec<Vec<[usize; 2]>> {
+        let inside = Vec::from_iter((0..self.columns * self.rows).map(inside));
         let (columns, rows) = (self.columns as isize, self.rows as isize);
-        let values: Vec<f64> = (0..self.columns * self.rows).map(field).collect();
-        let value = |(x, y): Node| match (0..columns).contains(&x) && (0..rows).contains(&y) {
-            true => values[(y * columns + x) as usize],
-            false => f64::NEG_INFINITY,
-        };
-        let mut next: BTreeMap<Crossing, Crossing> = BTreeMap::new();
+        let mut next: BTreeMap<[Node; 2], [Node; 2]> = BTreeMap::new();
         for (x, y) in (-1..rows).flat_map(|y| (-1..columns).map(move |x| (x, y))) {
             let corners = [(x, y), (x + 1, y), (x + 1, y + 1), (x, y + 1)];
-            let inside = corners.map(|corner| value(corner) > 0.0);
+            let inside = corners.map(|corner| self.index(corner).is_some_and(|at| inside[at]));
             // Going round the cell, each way out of the region is joined to the next way in.
             for out in (0..4).filter(|&at| inside[at] && !inside[(at + 1) % 4]) {
                 let back = (out + 2..out + 4).find(|&at| inside[at % 4]).unwrap_or(out + 4);
                 next.insert(
-                    (corners[out], corners[(out + 1) % 4]),
-                    (corners[back % 4], corners[(back - 1) % 4]),
+                    [corners[out], corners[(out + 1) % 4]],
+                    [corners[back % 4], corners[(back - 1) % 4]],
                 );
             }
         }
-        let place = |(inner, outer): Crossing| {
-            let share = value(inner) / (value(inner) - value(outer));
-            let share = if share.is_nan() { 0.0 } else { share };
-            let between = |from: isize, to: isize| from as f64 + share * (to - from) as f64;
-            self.point(between(inner.0, outer.0), between(inner.1, outer.1))
+        let indices = |[inner, outer]: [Node; 2]| {
+            let inner = self.index(inner).unwrap_or_default();
+            [inner, self.index(outer).unwrap_or(inner)]
         };
         let mut loops = Vec::new();
         while let Some((start, mut crossing)) = next.pop_first() {
-            let mut points = vec![place(start), place(crossing)];
+            let mut steps = vec![indices(start), indices(crossing)];
             while let Some(following) = next.remove(&crossing) {
                 crossing = following;
-                points.push(place(crossing));
+                steps.push(indices(crossing));
             }
-            loops.push(points);
+            loops.push(steps);
         }
         loops
     }
+
+    /// The loops around where a smooth `field` is positive.
+    pub fn outlines(self, field: impl Fn(usize) -> f64) -> Vec<Vec<Point>> {
+        let place = |[inner, outer]: [usize; 2]| {
+            let share = field(inner) / (field(inner) - field(outer));
+            between([inner, outer].map(|at| self.point(at)), if share.is_finite() { share } else { 0.0 })
+        };
+        let loops = self.crossings(|at| field(at) > 0.0);
+        loops.into_iter().map(|steps| steps.into_iter().map(place).collect()).collect()
+    }
+}
+
+pub fn between([from, to]: [Point; 2], share: f64) -> Point {
+    (from.0 + share * (to.0 - from.0), from.1 + share * (to.1 - from.1))
+}
+
+/// One outline that returns to its start after each loop, so that inner loops make holes when it is filled.
+pub fn joined(loops: &[Vec<Point>]) -> impl Iterator<Item = Point> {
+    loops.iter().flat_map(|points| points.iter().chain(&loops[0][..1])).copied()
 }
 
 /// The stretches of the loops that are off the edge of the square.

@@ -2,16 +2,16 @@
 
 use super::{
     Chart, FULL_WIDTH, USUAL_WIDTH,
-    axis::{Axis, Scale, extent, is_drawable, round_values},
+    axis::{Axis, Scale, TICKS_HEIGHT, extent, is_drawable, round_values},
     canvas::{Canvas, Font, Rect},
     legend::{self, Glyph},
-    palette::{BLUE, GRID, tint},
+    palette::{BLUE, GRID, INK, tint},
     scatter::Groups,
     text::amount,
 };
 
 const MOST_BINS: usize = 32;
-const MOST_CATEGORIES: usize = 7;
+
 const GUTTER: f64 = 24.0;
 
 pub enum Bins {
@@ -54,10 +54,11 @@ impl Histogram {
         Self { name: name.to_owned(), bins, counts: tally(n_bins, binned, groups, weights) }
     }
 
-    /// Keeps the commonest categories, in their own order if that means something, and lumps the rest.
+    /// Keeps the commonest categories, up to `most` bars, in their own order if that means something, and lumps the rest.
     pub fn of_categories(
         name: &str,
         (levels, codes, ordered): (&[String], &[u32], bool),
+        most: usize,
         groups: &Groups,
         weights: Option<&[f64]>,
     ) -> Self {
@@ -66,8 +67,7 @@ impl Histogram {
         codes.iter().filter_map(known).for_each(|code| sizes[code] += 1);
         let mut shown: Vec<usize> = (0..levels.len()).filter(|&level| sizes[level] > 0).collect();
         shown.sort_by_key(|&level| std::cmp::Reverse(sizes[level]));
-        let lumped =
-            if shown.len() > MOST_CATEGORIES { shown.split_off(MOST_CATEGORIES - 1).len() } else { 0 };
+        let lumped = if shown.len() > most { shown.split_off(most - 1).len() } else { 0 };
         if ordered {
             shown.sort_unstable();
         }
@@ -102,12 +102,22 @@ impl Histogram {
         Axis::tight(title, scale, [0.0, if self.tallest() > 0.0 { self.tallest() * 1.04 } else { 1.0 }])
     }
 
+    fn draw_ranges(&self, canvas: &Canvas<'_>, panel: Rect, axis: &Axis, unit: &str, groups: &Groups) {
+        let (heights, height) = (self.heights(unit), panel.height - TICKS_HEIGHT);
+        let margin = heights.left_margin(height);
+        let area = Rect::new(panel.left + margin, panel.top, panel.width - margin - 6.0, height);
+        heights.draw_rows(canvas, area);
+        heights.draw_left(canvas, area, panel.left);
+        self.draw_stacks(canvas, area, &heights, groups);
+        axis.draw_below(canvas, area);
+    }
+
     fn draw_bars(&self, canvas: &Canvas<'_>, panel: Rect, names: &[String], groups: &Groups) {
         let totals = Vec::from_iter(self.counts.iter().map(|counts| amount(counts.iter().sum())));
-        let font = Font::SMALL.colour(super::palette::INK);
+        let font = Font::SMALL.colour(INK);
         let labels = font.widest(names).min(panel.width * 0.42);
         let room = panel.width - labels - Font::SMALL.widest(&totals) - 12.0;
-        let pitch = (panel.height / names.len() as f64).min(30.0);
+        let pitch = panel.height / names.len() as f64;
         for (bin, (name, counts)) in names.iter().zip(&self.counts).enumerate() {
             let (y, mut left) = (panel.top + (bin as f64 + 0.5) * pitch, panel.left + labels + 7.0);
             canvas.text(name, (left - 6.0, y), font.ending(), labels);
@@ -123,11 +133,21 @@ impl Histogram {
         }
     }
 
+    /// Where strips go in a panel, and the room under them for labels, which stand upright if they must.
+    fn strips_area(&self, panel: Rect, groups: &Groups) -> (Rect, f64) {
+        let labels = Font::SMALL.widest(&groups.names).min(panel.width * 0.45);
+        let width = panel.width - labels - 13.0;
+        let longest = if let Bins::Categories(names) = &self.bins { Font::SMALL.widest(names) } else { 0.0 };
+        let slot = width / self.counts.len() as f64;
+        let foot = if longest + 3.0 <= slot || slot > 70.0 { 0.0 } else { longest.min(80.0) };
+        let height = panel.height - TICKS_HEIGHT - foot;
+        (Rect::new(panel.left + labels + 7.0, panel.top, width, height), foot)
+    }
+
     /// A strip for each group, scaled to its own tallest bin, for when groups outnumber colours.
     fn draw_strips(&self, canvas: &Canvas<'_>, panel: Rect, groups: &Groups) {
-        let labels = Font::SMALL.widest(&groups.names).min(panel.width * 0.42);
-        let area =
-            Rect::new(panel.left + labels + 7.0, panel.top, panel.width - labels - 13.0, panel.height - 20.0);
+        let (area, foot) = self.strips_area(panel, groups);
+        let labels = area.left - panel.left - 7.0;
         let (pitch, width) = (area.height / groups.names.len() as f64, area.width / self.counts.len() as f64);
         let gap = if matches!(self.bins, Bins::Categories(_)) { width * 0.15 } else { 0.0 };
         for (group, name) in groups.names.iter().enumerate() {
@@ -147,8 +167,15 @@ impl Histogram {
             Bins::Ranges(axis) => _ = axis.draw_below(canvas, area),
             Bins::Categories(names) => {
                 for (bin, name) in names.iter().enumerate() {
-                    let at = (area.left + (bin as f64 + 0.5) * width, area.bottom() + 12.0);
-                    canvas.text(name, at, Font::SMALL.size(10.0).centred(), width - 3.0);
+                    let x = area.left + (bin as f64 + 0.5) * width;
+                    match foot > 0.0 {
+                        true => {
+                            canvas.text(name, (x, area.bottom() + 6.0), Font::SMALL.ending().upright(), foot)
+                        }
+                        false => {
+                            canvas.text(name, (x, area.bottom() + 12.0), Font::SMALL.centred(), width - 3.0)
+                        }
+                    };
                 }
             }
         }
@@ -183,50 +210,66 @@ impl Chart for Histograms {
         if self.panels.len() > 1 { FULL_WIDTH } else { USUAL_WIDTH }
     }
 
-    fn draw(&self, canvas: &Canvas<'_>, top: f64) -> f64 {
+    fn draw(&self, canvas: &Canvas<'_>, mut top: f64) -> f64 {
         let (in_strips, alone) = (self.groups.repeat_colours(), self.panels.len() == 1);
         let fitting = ((canvas.width + GUTTER) / if in_strips { 320.0 } else { 240.0 }).max(1.0) as usize;
         let rows = self.panels.len().div_ceil(fitting).max(1);
         let columns = self.panels.len().div_ceil(rows).max(1);
         let width = (canvas.width + GUTTER) / columns as f64 - GUTTER;
-        let height = match in_strips {
-            true => self.groups.names.len() as f64 * if alone { 18.0 } else { 13.0 } + 20.0,
-            false if alone => (width * 0.62).clamp(200.0, 420.0),
-            false => 132.0,
+        let height_of = |histogram: &Histogram| match &histogram.bins {
+            _ if in_strips => {
+                self.groups.names.len() as f64 * if alone { 18.0 } else { 13.0 }
+                    + TICKS_HEIGHT
+                    + histogram.strips_area(Rect::new(0.0, 0.0, width, 0.0), &self.groups).1
+            }
+            Bins::Categories(names) if alone => {
+                (names.len() as f64 * 44.0).min(300.0).max(names.len() as f64 * 17.0)
+            }
+            Bins::Categories(names) => (names.len() as f64 * 26.0).min(132.0),
+            Bins::Ranges(_) if alone => ((width - 60.0) * 0.7).clamp(200.0, 420.0) + 20.0,
+            Bins::Ranges(_) => 132.0,
         };
-        let pitch = height + 38.0;
-        for (at, histogram) in self.panels.iter().enumerate() {
-            let (left, top) = ((at % columns) as f64 * (width + GUTTER), top + (at / columns) as f64 * pitch);
-            let panel = Rect::new(left, top + if alone { 6.0 } else { 26.0 }, width, height);
-            if alone {
-                canvas.text(
-                    &histogram.name,
-                    (width / 2.0, panel.bottom() + 12.0),
-                    Font::LABEL.centred(),
-                    width,
-                );
-            } else {
-                canvas.text(&histogram.name, (left, top + 11.0), Font::LABEL.bold(true), width);
-            }
-            match &histogram.bins {
-                _ if in_strips => histogram.draw_strips(canvas, panel, &self.groups),
-                Bins::Categories(names) => histogram.draw_bars(canvas, panel, names, &self.groups),
-                Bins::Ranges(axis) => {
-                    let heights = histogram.heights(if alone { self.unit } else { "" });
-                    let margin = heights.left_margin(height - 20.0);
-                    let area = Rect::new(left + margin, panel.top, width - margin - 6.0, height - 20.0);
-                    heights.draw_rows(canvas, area);
-                    heights.draw_left(canvas, area, left);
-                    histogram.draw_stacks(canvas, area, &heights, &self.groups);
-                    axis.draw_below(canvas, area);
-                }
-            }
-        }
         let keys = if in_strips {
             Vec::new()
         } else {
             self.groups.keys(|look| Glyph::Swatch(tint(look.colour, 0.9)))
         };
-        legend::draw(canvas, top + rows as f64 * pitch - 10.0, &keys)
+        // Over many panels the legend comes first, since on a phone their end is several screens away.
+        if !alone && !keys.is_empty() {
+            top = legend::draw(canvas, top - 6.0, &keys) + 8.0;
+        }
+        for line in self.panels.chunks(columns) {
+            for (column, histogram) in line.iter().enumerate() {
+                let left = column as f64 * (width + GUTTER);
+                let panel =
+                    Rect::new(left, top + if alone { 6.0 } else { 26.0 }, width, height_of(histogram));
+                if !alone {
+                    canvas.text(&histogram.name, (left, top + 11.0), Font::LABEL.bold(true), width);
+                }
+                match &histogram.bins {
+                    _ if in_strips => histogram.draw_strips(canvas, panel, &self.groups),
+                    Bins::Categories(names) => histogram.draw_bars(canvas, panel, names, &self.groups),
+                    Bins::Ranges(axis) => histogram.draw_ranges(
+                        canvas,
+                        panel,
+                        axis,
+                        if alone { self.unit } else { "" },
+                        &self.groups,
+                    ),
+                }
+                if alone {
+                    let is_across = !in_strips && matches!(histogram.bins, Bins::Categories(_));
+                    let title = if is_across { self.unit } else { &histogram.name };
+                    canvas.text(
+                        title,
+                        (width / 2.0 + 20.0, panel.bottom() + 11.0),
+                        Font::LABEL.centred(),
+                        width - 40.0,
+                    );
+                }
+            }
+            top += line.iter().map(height_of).fold(0.0, f64::max) + 38.0;
+        }
+        if alone { legend::draw(canvas, top - 12.0, &keys) } else { top - 12.0 }
     }
 }

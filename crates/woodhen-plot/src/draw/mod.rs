@@ -4,6 +4,7 @@ pub mod axis;
 pub mod canvas;
 pub mod contour;
 pub mod dendrogram;
+mod facets;
 pub mod histogram;
 pub mod legend;
 pub mod lines;

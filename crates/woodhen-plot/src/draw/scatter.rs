@@ -4,10 +4,11 @@ use rand::{Rng, seq::SliceRandom};
 use woodhen_core::random;
 
 use super::{
-    Chart,
+    Chart, FULL_WIDTH, USUAL_WIDTH,
     axis::{Axis, Frame, is_drawable},
     canvas::{Canvas, Font, Point, Rect},
-    contour::inner_stretches,
+    contour::{inner_stretches, joined},
+    facets,
     legend::{self, Glyph, Key},
     lines::Guide,
     palette::{COLOURS, Color, INK, Look, MUTED, RGBColor, WHITE, tint},
@@ -55,7 +56,7 @@ pub struct Cloud<'a> {
 }
 
 impl Cloud<'_> {
-    fn rows(&self) -> impl Iterator<Item = usize> {
+    pub fn rows(&self) -> impl Iterator<Item = usize> {
         (0..self.xs.len()).filter(|&row| is_drawable(self.xs[row]) && is_drawable(self.ys[row]))
     }
 
@@ -72,14 +73,18 @@ impl Cloud<'_> {
         self.draw_density(canvas, frame, self.rows().filter(|row| !has_marker(row)));
 
         let mut rows: Vec<usize> = self.rows().filter(has_marker).collect();
-        // In the table's order, the last class of a sorted table would hide the others.
+        // In the table's order, the last class of a sorted table would hide the others. Rare ones go on top.
         rows.shuffle(&mut random::stream(0, 0));
-        rows.sort_by_key(|&row| self.groups.looks[self.groups.of_row[row]] != Look::REST);
+        let layer = |group: usize| (self.groups.looks[group] != Look::REST, sizes[group] < count / 20);
+        rows.sort_by_key(|&row| layer(self.groups.of_row[row]));
         let room = (frame.area.width * frame.area.height / count.clamp(1, most) as f64).sqrt();
-        let radius = (0.9 + room / 9.0).clamp(1.5, 4.2);
+        let radius = (0.9 + room / 9.0).clamp(if count > most { 2.6 } else { 1.5 }, 4.2);
         for row in rows {
             let look = self.groups.looks[self.groups.of_row[row]];
             let opacity = if count > 1000 && count <= most { 0.6 } else { 0.8 };
+            if count > most {
+                canvas.marker(self.at(frame, row), look.marker, radius + 1.0, WHITE);
+            }
             canvas.marker(self.at(frame, row), look.marker, radius, look.colour.mix(opacity));
         }
         radius
@@ -87,10 +92,11 @@ impl Cloud<'_> {
 
     /// Every row counts in its cell, which takes the colour of one of them at random, so that overlapping
     /// groups mingle in proportion and a lone outlier still shows.
-    fn draw_density(&self, canvas: &Canvas<'_>, frame: &Frame<'_>, rows: impl Iterator<Item = usize>) {
-        let area = frame.area;
-        let side = (area.width / 110.0).max(4.0);
-        let (across, up) = ((area.width / side) as usize + 1, (area.height / side) as usize + 1);
+    pub fn draw_density(&self, canvas: &Canvas<'_>, frame: &Frame<'_>, rows: impl Iterator<Item = usize>) {
+        // Cells on whole pixels leave no seams between them.
+        let area = Rect { left: frame.area.left.floor(), top: frame.area.top.floor(), ..frame.area };
+        let side = (area.width / 110.0).round().max(4.0);
+        let (across, up) = ((area.width / side) as usize + 2, (area.height / side) as usize + 2);
         let (mut cells, mut stream) = (vec![(0_u32, 0); across * up], random::stream(0, 1));
         for row in rows {
             let (x, y) = self.at(frame, row);
@@ -118,7 +124,7 @@ impl Cloud<'_> {
         }
     }
 
-    /// Names each group at its median, the largest first, where no other name is in the way.
+    /// Names each group above its most central point, the largest first, where no other name is in the way.
     fn draw_names(&self, canvas: &Canvas<'_>, frame: &Frame<'_>) {
         let mut members = vec![Vec::new(); self.groups.names.len()];
         self.rows().for_each(|row| members[self.groups.of_row[row]].push(self.at(frame, row)));
@@ -130,11 +136,13 @@ impl Cloud<'_> {
             let middle = points.len() / 2;
             let x = points.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0)).1.0;
             let y = points.select_nth_unstable_by(middle, |a, b| a.1.total_cmp(&b.1)).1.1;
+            let distance = |point: &Point| (point.0 - x).hypot(point.1 - y);
+            let (x, y) =
+                points.into_iter().min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or((x, y));
             let name = &self.groups.names[group];
             let width = font.width(name).min(area.width / 4.0) + 6.0;
             let left = (x - width / 2.0).min(area.right() - width).max(area.left);
-            // A small group would vanish under its own name.
-            let rect = Rect::new(left, (y - if middle < 50 { 20.0 } else { 7.0 }).max(area.top), width, 14.0);
+            let rect = Rect::new(left, (y - 19.0).max(area.top), width, 14.0);
             if !taken.iter().any(|other| other.overlaps(rect)) {
                 canvas.fill(rect, WHITE.mix(0.85));
                 canvas.text(name, rect.centre(), font, width - 6.0);
@@ -144,11 +152,13 @@ impl Cloud<'_> {
     }
 }
 
+/// A class's colour and outlines.
+pub type Area = (RGBColor, Vec<Vec<Point>>);
+
 /// What a classifier says about the plane. Its points are shares of the axes.
 #[derive(Default)]
 pub struct Regions {
-    /// Each class's colour and outlines.
-    pub areas: Vec<(RGBColor, Vec<Vec<Point>>)>,
+    pub areas: Vec<Area>,
     pub margins: Vec<Vec<Point>>,
     pub support_rows: Vec<usize>,
 }
@@ -157,9 +167,7 @@ impl Regions {
     fn draw(&self, canvas: &Canvas<'_>, frame: &Frame<'_>) {
         let placed = |points: &[Point]| Vec::from_iter(points.iter().map(|&point| frame.at_shares(point)));
         for (colour, loops) in self.areas.iter().filter(|(_, loops)| !loops.is_empty()) {
-            // One polygon that returns to its start after each loop, so that inner loops make holes.
-            let joined = loops.iter().flat_map(|points| points.iter().chain(&loops[0][..1]));
-            canvas.polygon(joined.map(|&point| frame.at_shares(point)), tint(*colour, 0.17));
+            canvas.polygon(joined(loops).map(|point| frame.at_shares(point)), tint(*colour, 0.17));
         }
         for stretch in self.areas.iter().flat_map(|(_, loops)| inner_stretches(loops)) {
             canvas.line(placed(&stretch), MUTED, 0.9);
@@ -184,6 +192,11 @@ impl Scatter {
         self.cloud().rows().count()
     }
 
+    /// Whether there are too many points and groups for one frame, so that each group gets its own.
+    pub fn is_crowded(&self) -> bool {
+        self.groups.repeat_colours() && self.regions.is_none() && self.n_points() > MOST_MARKERS
+    }
+
     fn cloud(&self) -> Cloud<'_> {
         Cloud { xs: &self.xs, ys: &self.ys, groups: &self.groups }
     }
@@ -191,10 +204,17 @@ impl Scatter {
 
 impl Chart for Scatter {
     fn width(&self) -> f64 {
-        if self.groups.repeat_colours() { 720.0 } else { super::USUAL_WIDTH }
+        match self.groups.repeat_colours() {
+            true if self.is_crowded() => FULL_WIDTH,
+            true => 720.0,
+            false => USUAL_WIDTH,
+        }
     }
 
     fn draw(&self, canvas: &Canvas<'_>, top: f64) -> f64 {
+        if self.is_crowded() {
+            return facets::draw(canvas, top, [&self.x, &self.y], &self.cloud());
+        }
         let (frame, cloud) = (Frame::across(canvas, top, 0.7, &self.x, &self.y), self.cloud());
         match &self.regions {
             Some(regions) => regions.draw(canvas, &frame),
@@ -213,7 +233,7 @@ impl Chart for Scatter {
             guide.draw(canvas, &frame);
             keys.push(Key::new(Glyph::Dashes, label));
         }
-        if self.groups.repeat_colours() {
+        if self.groups.repeat_colours() && canvas.width >= USUAL_WIDTH {
             cloud.draw_names(canvas, &frame);
         }
         legend::draw(canvas, frame.draw_axes(canvas), &keys)

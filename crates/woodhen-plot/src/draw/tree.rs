@@ -120,13 +120,12 @@ impl Tree {
         }
         for (at, node) in self.nodes.iter().enumerate() {
             let (x, y) = place(at);
-            let mut condition = "all rows".to_owned();
+            let mut column = "all rows";
             if let Some(parent) = node.parent {
                 let (from_x, from_y) = place(parent);
                 let stem = from_x + (indent / 2.0).min(9.0);
                 canvas.line([(stem, from_y + 9.0), (stem, y), (x + 2.0, y)], GREY, 1.0);
-                condition =
-                    format!("{} {}", self.nodes[parent].question.as_deref().unwrap_or(""), node.branch);
+                column = self.nodes[parent].question.as_deref().unwrap_or_default();
             }
             let folded = match node.is_folded() {
                 true if narrow => "+".to_owned(),
@@ -134,7 +133,11 @@ impl Tree {
                 false => String::new(),
             };
             let room = answer_left - x - 20.0 - Font::SMALL.width(&folded);
-            let end = x + 5.0 + canvas.text(&condition, (x + 5.0, y), Font::LABEL, room);
+            // The name gives way first, so that the comparison is not lost.
+            let name_room = (room - Font::LABEL.width(&node.branch) - 4.0).max(room * 0.45);
+            let name = canvas.text(column, (x + 5.0, y), Font::LABEL, name_room) + 4.0;
+            let end =
+                x + 5.0 + name + canvas.text(&node.branch, (x + 5.0 + name, y), Font::LABEL, room - name);
             canvas.text(&folded, (end + 7.0, y), Font::SMALL, f64::INFINITY);
             node.draw_bar(canvas, Rect::new(bar_left, y - 4.0, bar_width, 8.0));
             canvas.text(

@@ -1,13 +1,14 @@
 //! The section that describes clusters.
 
 use woodhen_cluster::{HierarchicalModel, Profile};
-use woodhen_core::{ClusterModel, Dataset, Kind, Result};
+use woodhen_core::{ClusterModel, Dataset, Result};
 use woodhen_eval::metrics::{adjusted_rand, classes_to_clusters};
 
 use super::Section;
 use crate::{
     Plot, clusters,
     draw::text::{amount, count, percent},
+    plots::has_classes,
 };
 
 const MOST_CLUSTERS: usize = 30;
@@ -38,11 +39,7 @@ impl Section {
         if noise > 0 {
             section = section.fact("Noise", share(noise), count(noise, "row"));
         }
-        let has_classes = data
-            .summary()
-            .target()
-            .is_some_and(|target| target.kind != Kind::Numeric || target.distinct <= MOST_CLUSTERS);
-        let matching = has_classes.then(|| classes_to_clusters(data, assignments).ok()).flatten();
+        let matching = has_classes(data).then(|| classes_to_clusters(data, assignments).ok()).flatten();
         if let Some(agreement) = matching.as_ref().and_then(|_| adjusted_rand(data, assignments).ok()) {
             section = section.fact(
                 "Agreement with the classes",

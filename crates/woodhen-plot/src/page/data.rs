@@ -7,6 +7,7 @@ use crate::{
     classes,
     draw::text::{amount, count, percent},
     histogram, histograms,
+    plots::has_classes,
 };
 
 impl Section {
@@ -33,7 +34,7 @@ impl Section {
             };
         }
         if let Some(target) = &target {
-            let noun = if target.kind == Kind::Numeric { "different value" } else { "class" };
+            let noun = if has_classes(data) { "class" } else { "different value" };
             section = section.fact("Target", &target.name, count(target.distinct, noun));
         }
 
@@ -57,11 +58,7 @@ impl Section {
         let is_all_text =
             drawn.non_numeric().filter(|(_, kind)| *kind == Kind::Text).count() == drawn.n_columns();
         let figures = [
-            target.filter(|target| target.kind != Kind::Text).map(|target| {
-                let figure = histogram(data, &target.name)
-                    .map(|figure| figure.title(format!("The target, {}", target.name)));
-                ("histogram of the target", figure)
-            }),
+            target.map(|target| ("histogram of the target", histogram(data, &target.name))),
             Some(("view in two dimensions", classes(&drawn))),
             (!is_all_text).then(|| ("histogram of the columns", histograms(&drawn))),
         ];

@@ -1,6 +1,6 @@
 //! The section that says how well a model did.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use woodhen_core::display::quoted;
 use woodhen_eval::{
@@ -10,7 +10,7 @@ use woodhen_eval::{
 use super::Section;
 use crate::{
     Plot, calibration,
-    draw::text::{amount, percent},
+    draw::text::{amount, grouped, percent},
     plots::capitalised,
     precision_recall, residuals, roc,
 };
@@ -74,7 +74,7 @@ impl Evaluation for ClassificationReport {
 
         let mut mistakes = self.mistakes();
         // Repeated folds test a row more than once.
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = BTreeSet::new();
         mistakes.retain(|mistake| seen.len() < WORST_ROWS && seen.insert(mistake.row));
         let rows = mistakes.iter().map(|mistake| {
             [
@@ -97,11 +97,17 @@ impl Evaluation for ClassificationReport {
 
 impl Evaluation for RegressionReport {
     fn to_section(&self) -> Section {
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = BTreeSet::new();
         let worst = self.residuals().into_iter().filter(|found| seen.insert(found.row)).take(WORST_ROWS);
+        // Decimals that suit the typical error, and the same for all, so that the columns line up.
+        let decimals = (2.0 - self.rmse().log10().floor()).max(0.0);
+        let aligned = |value: f64| match decimals <= 8.0 && value.abs() < 1e15 {
+            true => grouped(&format!("{value:.*}", decimals as usize)),
+            false => amount(value),
+        };
         let rows = worst.map(|found| {
             let [actual, predicted, error] =
-                [found.actual, found.predicted, found.actual - found.predicted].map(amount);
+                [found.actual, found.predicted, found.actual - found.predicted].map(aligned);
             [row_label(found.row, found.row_name), actual, predicted, error]
         });
         headline(self, &self.headline_metrics())

@@ -12,7 +12,11 @@ impl Section {
     /// Each learner's score with its interval, the table of significant wins and losses, and any failures.
     pub fn experiment<R: Scored>(results: &ExperimentResults<R>) -> Self {
         // Learners usually outnumber data sets, so they go down the page.
-        let table = results.table();
+        let mut table = results.table();
+        if results.data_sets().len() == 1 {
+            // A tally over one data set would only repeat the marks.
+            table.truncate(2);
+        }
         let column = |at: usize| table.iter().map(move |row| &row[at]);
         let rows = (1..=results.learners().len()).map(column);
         let header = ["Learner"].into_iter().chain(column(0).skip(1).map(String::as_str));

@@ -15,8 +15,6 @@ use crate::{
 
 const PHONE_WIDTH: f64 = 356.0;
 const HALF_WIDTH: f64 = 462.0;
-/// A half-width drawing with more bytes than this is scaled down for phones instead of being drawn twice.
-const MOST_REDRAWN_BYTES: usize = 100_000;
 const MOST_WARNINGS: usize = 20;
 
 #[derive(Clone, Debug)]
@@ -156,7 +154,11 @@ impl Section {
                     Block::Printed(text) => pre { (text) },
                     Block::Facts(facts) => dl.facts {
                         @for [label, value, detail] in facts {
-                            div { dt { (label) } dd.value.long[value.chars().count() > 12] { (value) } dd { (detail) } }
+                            div {
+                                dt { (label) }
+                                dd.value.long[value.chars().count() > 12] { (value) }
+                                dd { (detail) }
+                            }
                         }
                     },
                     Block::Warnings(warnings) => aside {
@@ -164,7 +166,10 @@ impl Section {
                         ul { @for warning in warnings { li { (warning) } } }
                     },
                     Block::Table { title, rows, omitted } => (table(title, rows, *omitted)),
-                    Block::Figures(figures) => div.figures { @for one in figures { (figure(one, figures.len() == 1)) } },
+                    Block::Figures(figures) => div.figures {
+                        @let halves = figures.iter().filter(|one| fits_half(one)).count();
+                        @for one in figures { (figure(one, halves == 1 || !fits_half(one))) }
+                    },
                 }
             }
         }
@@ -178,9 +183,9 @@ fn shown(text: impl Display) -> String {
 fn table(title: &str, rows: &[Vec<String>], omitted: usize) -> Markup {
     let is_number = |cell: &String| {
         let figures = cell.trim_start_matches(['(', '+', '-', ')', ' ']);
-        cell.len() < 28
-            && figures.starts_with(|first: char| first.is_ascii_digit())
-            && !figures.contains(", ")
+        let has_words = figures.contains(", ")
+            || figures.contains(|letter: char| letter.is_alphabetic() && letter != 'e');
+        figures.starts_with(|first: char| first.is_ascii_digit()) && !has_words
     };
     let holds_numbers = |column: usize| {
         let cells = || {
@@ -189,19 +194,23 @@ fn table(title: &str, rows: &[Vec<String>], omitted: usize) -> Markup {
                 .filter_map(|row| row.get(column))
                 .filter(|cell| cell.len() > 1 || is_number(cell))
         };
-        column > 0 && 2 * cells().filter(|cell| is_number(cell)).count() > cells().count()
+        column > 0 && 2 * cells().filter(|cell| is_number(cell)).count() >= cells().count().max(1)
     };
     let numeric: Vec<bool> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(holds_numbers).collect();
+    let is_prose = |cell: &String| cell.chars().count() > 28;
+    // On a phone, a last column of sentences goes under the others instead of off the screen.
+    let folds = (4..=5).contains(&numeric.len())
+        && rows[1..].iter().filter_map(|row| row.get(numeric.len() - 1)).any(is_prose);
     html! {
         @if !title.is_empty() { h3 { (title) } }
         div.scrolls tabindex="0" {
-            table {
+            table.folds[folds] {
                 thead { tr { @for (cell, &right) in rows[0].iter().zip(&numeric) { th.number[right] { (cell) } } } }
                 tbody {
                     @for row in &rows[1..] {
                         tr {
                             @for (cell, &right) in row.iter().zip(&numeric) {
-                                td.number[right].prose[cell.chars().count() > 28] { (cell) }
+                                td.number[right].prose[is_prose(cell)] { (cell) }
                             }
                         }
                     }
@@ -212,18 +221,17 @@ fn table(title: &str, rows: &[Vec<String>], omitted: usize) -> Markup {
     }
 }
 
+fn fits_half(figure: &Figure) -> bool {
+    figure.width <= USUAL_WIDTH + 60.0
+}
+
 /// A phone gets a drawing of its own, because text that is scaled down to a third cannot be read.
-fn figure(figure: &Figure, alone: bool) -> Markup {
-    let is_wide = alone || figure.width > USUAL_WIDTH + 60.0;
+fn figure(figure: &Figure, is_wide: bool) -> Markup {
     let drawing = figure.bare(if is_wide { figure.width.clamp(640.0, FULL_WIDTH - 2.0) } else { HALF_WIDTH });
-    let redrawn = (is_wide || drawing.0.len() <= MOST_REDRAWN_BYTES).then(|| figure.bare(PHONE_WIDTH));
     html! {
         figure.wide[is_wide] {
             figcaption { h3 { (printable(&figure.title)) } p.remark { (printable(&figure.caption)) } }
-            @match redrawn {
-                Some(narrow) => { div.desktop { (drawing) } div.phone { (narrow) } }
-                None => div { (drawing) },
-            }
+            div { div.desktop { (drawing) } div.phone { (figure.bare(PHONE_WIDTH)) } }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Histograms and the scatter matrix of a table.
 
-use woodhen_core::{Column, ColumnRef, Dataset, Error, Kind, Notation, Result, display::quoted};
+use woodhen_core::{Column, ColumnRef, Dataset, Error, Kind, Notation, Result, display::quoted, random};
 use woodhen_preprocess::FeatureFilter;
 
 use super::{groups, shown_of};
@@ -16,6 +16,9 @@ use crate::{
 };
 
 const MOST_HISTOGRAMS: usize = 12;
+/// The most bars of categories in a small panel, and in a figure of their own.
+const FEW_CATEGORIES: usize = 7;
+const MANY_CATEGORIES: usize = 30;
 const MOST_PAIRED_COLUMNS: usize = 5;
 /// The most rows that columns are ranked on, or components fitted to.
 const MOST_STUDIED_ROWS: usize = 20_000;
@@ -30,19 +33,33 @@ const MOST_STUDIED_ROWS: usize = 20_000;
 /// # Ok::<(), woodhen_core::Error>(())
 /// ```
 pub fn histogram(data: &Dataset, column: impl Into<ColumnRef>) -> Result<Figure> {
-    let (mut data, column) = (rows_to_draw(data)?, column.into());
+    let (data, column) = (rows_to_draw(data)?, column.into());
     if let (ColumnRef::Name(name), Some(target)) = (&column, data.target())
         && data.target_name() == Some(name)
     {
-        data = data.clone().without_target().with_column(name, target.clone())?;
+        return target_histogram(&data, name, target);
     }
     let column = data.names().position(column)?;
     let groups = groups::of_target(&data);
-    let panel = count_column(&data, column, &groups)?;
+    let most = if groups.repeat_colours() { FEW_CATEGORIES } else { MANY_CATEGORIES };
+    let panel = count_column(&data, column, most, &groups)?;
     let title = format!("{}{}", panel.name, groups::by_target(&data));
-    let missing = data.column(column)?.n_missing();
-    let remark = (missing > 0).then(|| format!("Not shown: {} with no value.", count(missing, "row")));
-    Ok(figure_of(title, vec![panel], groups, &data).remark(remark))
+    Ok(figure_of(title, vec![panel], groups, &data).remark(missing_rows(&data.column(column)?)))
+}
+
+/// Classes have the colours that they have elsewhere, and their bars name them.
+fn target_histogram(data: &Dataset, name: &str, target: &Column) -> Result<Figure> {
+    let (mut cells, mut groups) = (target.clone(), Groups::single(data.n_rows()));
+    if groups::has_classes(data) {
+        cells = Column::Categorical(cells.into_categories().ordered(true));
+        groups = Some(groups::of_target(data)).filter(|classes| !classes.repeat_colours()).unwrap_or(groups);
+        groups.names.iter_mut().for_each(String::clear);
+    }
+    let alone = Dataset::from_columns([(name, cells)])?;
+    let alone =
+        data.weights().map_or(Ok(alone.clone()), |weights| alone.with_weights(weights.iter().copied()))?;
+    let panel = count_column(&alone, 0, MANY_CATEGORIES, &groups)?;
+    Ok(figure_of(format!("The target, {name}"), vec![panel], groups, data).remark(missing_rows(target)))
 }
 
 /// A [`histogram`] of each column but free text, under one legend.
@@ -57,8 +74,10 @@ pub fn histograms(data: &Dataset) -> Result<Figure> {
         ));
     }
     let groups = groups::of_target(&data);
-    let panels =
-        columns.into_iter().map(|column| count_column(&data, column, &groups)).collect::<Result<_>>()?;
+    let panels = columns
+        .into_iter()
+        .map(|column| count_column(&data, column, FEW_CATEGORIES, &groups))
+        .collect::<Result<_>>()?;
     Ok(figure_of(format!("Each column{}", groups::by_target(&data)), panels, groups, &data).remark(remark))
 }
 
@@ -76,7 +95,8 @@ pub fn scatter_matrix(data: &Dataset) -> Result<Figure> {
     }
     let groups = groups::of_target(&data);
     let variable = |column: usize| {
-        let ((cells, scale), histogram) = (numbers(&data, column)?, count_column(&data, column, &groups)?);
+        let ((cells, scale), histogram) =
+            (numbers(&data, column)?, count_column(&data, column, FEW_CATEGORIES, &groups)?);
         let ends = if let Bins::Ranges(bins) = &histogram.bins {
             [bins.value(0.0), bins.value(1.0)]
         } else {
@@ -90,6 +110,11 @@ pub fn scatter_matrix(data: &Dataset) -> Result<Figure> {
     Ok(Figure::new(title, Pairs { variables, groups }).remark(remark).remark(density))
 }
 
+fn missing_rows(cells: &Column) -> Option<String> {
+    let missing = cells.n_missing();
+    (missing > 0).then(|| format!("Not shown: {} with no value.", count(missing, "row")))
+}
+
 fn figure_of(title: String, panels: Vec<Histogram>, groups: Groups, data: &Dataset) -> Figure {
     let unit = if data.weights().is_some() { "Weight" } else { "Rows" };
     let remark = match groups.repeat_colours() {
@@ -101,12 +126,12 @@ fn figure_of(title: String, panels: Vec<Histogram>, groups: Groups, data: &Datas
     Figure::new(title, Histograms { panels, groups, unit }).remark(remark)
 }
 
-fn count_column(data: &Dataset, column: usize, groups: &Groups) -> Result<Histogram> {
+fn count_column(data: &Dataset, column: usize, most_categories: usize, groups: &Groups) -> Result<Histogram> {
     let name = data.names().get(column);
     match data.column(column)? {
         Column::Categorical(cells) => {
             let categories = (&cells.levels()[..], cells.codes(), cells.is_ordered());
-            Ok(Histogram::of_categories(&name, categories, groups, data.weights()))
+            Ok(Histogram::of_categories(&name, categories, most_categories, groups, data.weights()))
         }
         _ => {
             let (cells, scale) = numbers(data, column)?;
@@ -121,9 +146,16 @@ pub(super) fn rows_to_draw(data: &Dataset) -> Result<Dataset> {
     if data.n_rows() == 0 { Err(Error::data("there are no rows to draw")) } else { Ok(data) }
 }
 
-/// Evenly spaced rows, few enough to study quickly.
+/// Rows drawn at random with a fixed seed, few enough to study quickly.
 pub(super) fn sample(data: &Dataset) -> Result<Dataset> {
-    data.select_rows((0..data.n_rows()).step_by(data.n_rows().div_ceil(MOST_STUDIED_ROWS).max(1)))
+    let drawn = rand::seq::index::sample(
+        &mut random::stream(0, 0),
+        data.n_rows(),
+        data.n_rows().min(MOST_STUDIED_ROWS),
+    );
+    let mut rows = drawn.into_vec();
+    rows.sort_unstable();
+    data.select_rows(rows)
 }
 
 /// A numeric column's cells, with NaN for any that cannot be drawn, and the scale that suits them.

@@ -75,6 +75,11 @@ pub fn of_target(data: &Dataset) -> Groups {
     }
 }
 
+/// Whether there is a target that is not a quantity.
+pub fn has_classes(data: &Dataset) -> bool {
+    data.target().is_some_and(|target| !matches!(target, Column::Numeric(cells) if quarters(cells).is_some()))
+}
+
 /// Ranges with about a quarter of the rows each, unless the numbers look like classes.
 fn quarters(cells: &[f64]) -> Option<Groups> {
     let mut sorted: Vec<f64> = cells.iter().copied().filter(|cell| is_drawable(*cell)).collect();

@@ -13,6 +13,7 @@ mod scores;
 mod trees;
 
 pub use columns::{histogram, histograms, scatter_matrix};
+pub(crate) use groups::has_classes;
 pub use plane::{classes, clusters, scatter};
 pub use predictions::residuals;
 pub use rankings::{comparison, importances};

@@ -90,11 +90,10 @@ fn on_components(title: String, data: &Dataset, groups: Groups) -> Result<Figure
         axis.title = format!("Component {} ({share:.0}% of variance)", at + 1);
     }
     let scaled = !as_given && data.non_numeric().count() < data.n_columns();
-    let how = format!(
-        "Principal components of {}{}.",
-        count(data.n_columns(), "column"),
-        if scaled { ", standardised" } else { "" }
-    );
+    let has_text = data.non_numeric().any(|(_, kind)| kind == Kind::Text);
+    let (words, scaled) =
+        (if has_text { "the words of " } else { "" }, if scaled { ", standardised" } else { "" });
+    let how = format!("Principal components of {words}{}{scaled}.", count(data.n_columns(), "column"));
     Ok(figure_of(title, &how, chart))
 }
 
@@ -110,8 +109,10 @@ pub(super) fn of_columns(data: &Dataset, columns: [usize; 2], groups: Groups) ->
 /// With a caption that accounts for every row.
 pub(super) fn figure_of(title: String, caption: &str, chart: Scatter) -> Figure {
     let (drawn, missing) = (chart.n_points(), chart.xs.len() - chart.n_points());
+    let grey = chart.is_crowded().then(|| "Grey is where any row lies.".to_owned());
     Figure::new(title, chart)
         .caption(caption)
+        .remark(grey)
         .remark(
             (drawn > MOST_MARKERS).then(|| format!("Darker cells hold more of the {}.", count(drawn, "row"))),
         )

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use woodhen_core::{
-    BoxedTransformerModel, ClassifierModel, Column, Dataset, Error, ErrorKind, Levels, Model, Result,
+    BoxedTransformerModel, ClassifierModel, Column, Dataset, Error, ErrorKind, Labels, Levels, Model, Result,
     TransformerModel, ndarray::Array2,
 };
 use woodhen_supervised::svm::SvmModel;
@@ -12,9 +12,10 @@ use super::{columns::rows_to_draw, groups, plane};
 use crate::{
     Figure,
     draw::{
-        contour::{Grid, inner_stretches},
+        canvas::Point,
+        contour::{Grid, between, inner_stretches},
         palette::Look,
-        scatter::{Groups, Regions},
+        scatter::{Area, Groups, Regions},
         text::count,
     },
 };
@@ -26,7 +27,8 @@ const MOST_RINGS: usize = 500;
 /// The regions in which a classifier of two numeric columns predicts each class, under the rows of `data`.
 ///
 /// For a support vector machine, alone or at the end of a pipeline, it adds the margins, and rings the
-/// support vectors if `data` is the table that it was fitted on. It asks the model about 30,000 points.
+/// support vectors if `data` is the table that it was fitted on. It asks the model about 30,000 points,
+/// and more along the boundaries.
 ///
 /// ```
 /// use woodhen_core::Classifier;
@@ -63,22 +65,13 @@ fn draw(model: &dyn ClassifierModel, data: &Dataset) -> Result<Figure> {
     let rows = rows_to_draw(&inputs.align(&labelled)?)?;
     let mut chart = plane::of_columns(&rows, [0, 1], true_classes(model, &rows))?;
     (chart.x, chart.y) = (chart.x.widened(0.02), chart.y.widened(0.02));
-    let grid = Dataset::from_columns([
-        (inputs.names().get(0), Column::numeric(GRID.points().map(|(x, _)| chart.x.value(x)))),
-        (inputs.names().get(1), Column::numeric(GRID.points().map(|(_, y)| chart.y.value(y)))),
-    ])?;
-
-    let answer = model.classify(&grid.clone().with_monitor(data.monitor().clone()))?;
-    let (winners, shares) = (answer.labels().indices(), answer.probabilities());
-    let outlines = |class: usize| {
-        // The lead in probability places the boundary between grid points; the label decides its side.
-        GRID.outlines(|at| {
-            let rivals = shares.row(at).into_iter().enumerate().filter(|(other, _)| *other != class);
-            let lead = shares[[at, class]] - rivals.fold(0.0, |best, (_, share)| share.max(best));
-            lead.abs().max(f64::MIN_POSITIVE).copysign(if winners[at] as usize == class { 1.0 } else { -1.0 })
-        })
+    let table_of = |points: &[Point]| -> Result<Dataset> {
+        let xs = Column::numeric(points.iter().map(|point| chart.x.value(point.0)));
+        let ys = Column::numeric(points.iter().map(|point| chart.y.value(point.1)));
+        Ok(Dataset::from_columns(inputs.names().iter().zip([xs, ys]))?.with_monitor(data.monitor().clone()))
     };
-    let areas = (0..model.classes().len()).map(|class| (Look::nth(class).colour, outlines(class))).collect();
+    let areas = areas(model.classes().len(), &|points| model.predict(&table_of(points)?))?;
+    let grid = table_of(&Vec::from_iter(GRID.points()))?;
     let (mut regions, mut unringed) = (Regions { areas, ..Regions::default() }, None);
     if let Some((svm, values)) = machine_values(model, &grid)? {
         let sides = svm.sides();
@@ -109,6 +102,29 @@ fn draw(model: &dyn ClassifierModel, data: &Dataset) -> Result<Figure> {
     );
     Ok(plane::figure_of(title, "Shading is the predicted class, and markers are the true one.", chart)
         .remark(unringed))
+}
+
+/// Each class's colour and outlines. Where the class changes between grid points, the place is found by
+/// halving, which needs only labels and so is as sharp for a tree as for a smooth model.
+fn areas(n_classes: usize, predict: &dyn Fn(&[Point]) -> Result<Labels>) -> Result<Vec<Area>> {
+    const HALVINGS: usize = 4;
+    let winners = predict(&Vec::from_iter(GRID.points()))?;
+    let area = |class: usize| {
+        let loops = GRID.crossings(|at| winners.indices()[at] as usize == class);
+        let mut brackets = Vec::from_iter(loops.iter().flatten().map(|ends| ends.map(|at| GRID.point(at))));
+        for _ in 0..if loops.is_empty() { 0 } else { HALVINGS } {
+            let middles = Vec::from_iter(brackets.iter().map(|&ends| between(ends, 0.5)));
+            for ((ends, middle), &winner) in
+                brackets.iter_mut().zip(&middles).zip(predict(&middles)?.indices())
+            {
+                ends[usize::from(winner as usize != class)] = *middle;
+            }
+        }
+        let mut places = brackets.into_iter().map(|ends| between(ends, 0.5));
+        let outlines = loops.iter().map(|steps| places.by_ref().take(steps.len()).collect()).collect();
+        Ok((Look::nth(class).colour, outlines))
+    };
+    (0..n_classes).map(area).collect()
 }
 
 /// The rows' classes in the model's order, so that they have the colours of its regions.

@@ -31,7 +31,9 @@ const PREDICTED: &str = "the predicted class";
 pub fn roc(report: &ClassificationReport) -> Result<Figure> {
     let (traces, remark) =
         each_class(report.evidence(), |class| Ok(Trace::roc(&report.evidence().roc_curve(class)?)))?;
-    Ok(roc_figure(traces).remark(remark))
+    // A report averages the folds' areas, which gives a slightly different figure.
+    let pooled = (report.n_folds() > 1).then(|| "Folds are pooled.".to_owned());
+    Ok(roc_figure(traces).remark(pooled).remark(remark))
 }
 
 /// The precision-recall curve of each class, as for [`roc`], or of the rarer of two classes.
@@ -122,7 +124,9 @@ struct Trace {
 
 impl Trace {
     fn new(class: &str, points: Vec<Point>, area: Option<(&'static str, f64)>) -> Self {
-        Self { class: class.to_owned(), look: Look::nth(0), points, area }
+        // A bare number in a legend would not read as a name.
+        let class = if class.parse::<f64>().is_ok() { format!("class {class}") } else { class.to_owned() };
+        Self { class, look: Look::nth(0), points, area }
     }
 
     fn roc(curve: &RocCurve) -> Self {
@@ -173,14 +177,13 @@ fn each_class(
 fn roc_figure(traces: Vec<Trace>) -> Figure {
     let chart =
         lines(["False positive rate", "True positive rate"], traces, Some((Guide::Diagonal, "chance")));
-    Figure::new("ROC curve", chart).caption("A class against the rest. Nearer the top left is better.")
+    Figure::new("ROC curve", chart).caption("A class against the rest. Top left is best.")
 }
 
 fn precision_recall_figure(traces: Vec<Trace>, share: Option<f64>) -> Figure {
     let chart =
         lines(["Recall", "Precision"], traces, share.map(|share| (Guide::Horizontal(share), "chance")));
-    Figure::new("Precision and recall", chart)
-        .caption("A class against the rest. Nearer the top right is better.")
+    Figure::new("Precision and recall", chart).caption("A class against the rest. Top right is best.")
 }
 
 fn calibration_figure(traces: Vec<Trace>) -> Figure {

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use woodhen_core::Model;
 use woodhen_supervised::trees::{
-    DecisionTreeModel, DecisionTreeRegressorModel, GradientBoostingModel, GradientBoostingRegressorModel,
-    NodeView, Outcome, RandomForestModel, RandomForestRegressorModel, TreeView,
+    Comparison, Condition, DecisionTreeModel, DecisionTreeRegressorModel, GradientBoostingModel,
+    GradientBoostingRegressorModel, NodeView, Outcome, RandomForestModel, RandomForestRegressorModel,
+    TreeView,
 };
 
 use super::importances;
@@ -27,6 +28,7 @@ const MOST_LEAVES: usize = 500;
 ///
 /// Of a larger tree it opens the nodes that most rows reach, and says how many leaves each other one
 /// holds. A whole tree that fits the width is drawn as boxes from the top down, and any other as an outline.
+/// Thresholds are rounded to six digits, or as many more as tell them apart.
 ///
 /// ```
 /// use woodhen_core::Classifier;
@@ -38,13 +40,14 @@ const MOST_LEAVES: usize = 500;
 /// ```
 pub fn tree(tree: TreeView<'_>, leaves: usize) -> Figure {
     let (opened, leaves_under) = (busiest_splits(tree, leaves.clamp(1, MOST_LEAVES) - 1), leaves_under(tree));
+    let digits = telling_digits(tree, &opened);
     let (mut nodes, mut values) = (Vec::<Node>::new(), Vec::new());
     let mut waiting = vec![(tree.root(), None, String::new())];
     while let Some((node, parent, branch)) = waiting.pop() {
         let children = node.children().filter(|_| opened.contains(&node.id()));
         let question = children.as_ref().map(|[(condition, _), _]| condition.name.clone());
         for (condition, child) in children.into_iter().flatten().rev() {
-            waiting.push((child, Some(nodes.len()), typeset(&condition.branch_label())));
+            waiting.push((child, Some(nodes.len()), label(&condition, digits)));
         }
         let (answer, colour, shares) = match node.outcome() {
             Outcome::Class { name, shares } => {
@@ -100,11 +103,44 @@ pub fn tree(tree: TreeView<'_>, leaves: usize) -> Figure {
         .remark(folded)
 }
 
-fn typeset(branch: &str) -> String {
-    let symbols = [("<= ", "≤"), ("!= ", "≠")];
-    let symbolic =
-        symbols.iter().find_map(|(plain, symbol)| Some(format!("{symbol} {}", branch.strip_prefix(plain)?)));
-    symbolic.unwrap_or_else(|| branch.to_owned())
+fn threshold(condition: &Condition<'_>) -> Option<f64> {
+    if let Comparison::AtMost(value) | Comparison::Above(value) = condition.comparison {
+        Some(value)
+    } else {
+        None
+    }
+}
+
+/// To this many digits, and at least one decimal, which the midpoint of two whole numbers needs.
+fn rounded(value: f64, digits: usize) -> f64 {
+    let digits = digits.max(value.abs().log10().clamp(0.0, 20.0) as usize + 2);
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+}
+
+/// The fewest digits, from six, that tell apart the thresholds of the opened splits.
+fn telling_digits(tree: TreeView<'_>, opened: &BTreeSet<usize>) -> usize {
+    let splits = tree.nodes().filter(|node| opened.contains(&node.id())).filter_map(NodeView::children);
+    let thresholds =
+        Vec::from_iter(splits.filter_map(|[(first, _), _]| Some((first.column, threshold(&first)?))));
+    let distinct = |digits: usize| {
+        BTreeSet::from_iter(
+            thresholds.iter().map(|&(column, value)| (column, rounded(value, digits).to_bits())),
+        )
+        .len()
+    };
+    (6..15).find(|&digits| distinct(digits) == distinct(15)).unwrap_or(15)
+}
+
+fn label(condition: &Condition<'_>, digits: usize) -> String {
+    let mut condition = condition.clone();
+    if let Comparison::AtMost(value) | Comparison::Above(value) = &mut condition.comparison {
+        *value = rounded(*value, digits);
+    }
+    let plain = condition.branch_label();
+    let typeset = [("<= ", '≤'), ("!= ", '≠')]
+        .into_iter()
+        .find_map(|(ascii, symbol)| Some(format!("{symbol} {}", plain.strip_prefix(ascii)?)));
+    typeset.unwrap_or(plain)
 }
 
 /// The ids of at most `count` splits, from the root down, taking next the one that most rows reach.

@@ -71,6 +71,19 @@ fn each_branch_of_a_small_tree_leads_to_its_leaf() {
 }
 
 #[test]
+fn thresholds_lose_only_the_digits_that_say_nothing() {
+    for (cells, labels) in [
+        ([0.0, 2.0 / 3.0, 4.0], ["≤ 0.333333", "≤ 2.33333"]),
+        ([1.7e9, 1.7e9 + 1.0, 1.7e9 + 2.0], ["≤ 1700000000.5", "≤ 1700000001.5"]),
+        ([1.0, 1.000_000_02, 1.000_000_04], ["≤ 1.00000001", "≤ 1.00000003"]),
+    ] {
+        let data = Dataset::from_rows(cells.map(|cell| [cell])).unwrap().with_labels(0..3).unwrap();
+        let drawing = Drawing::of(&DecisionTree::new().unpruned().fit(&data).unwrap().plot());
+        labels.into_iter().for_each(|label| _ = drawing.place(label));
+    }
+}
+
+#[test]
 fn a_vast_tree_is_folded_and_every_leaf_is_counted() {
     let data = Dataset::from_rows((0..10_000).map(|row| [f64::from(row)])).unwrap();
     let model = DecisionTreeRegressor::new()

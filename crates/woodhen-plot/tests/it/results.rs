@@ -31,6 +31,25 @@ fn curves_of_scores_pass_through_the_points_worked_by_hand() {
 }
 
 #[test]
+fn calibration_pools_thin_bins() {
+    let flowers = iris().select_columns([0, 1]).unwrap().select_rows(50..150).unwrap();
+    let report = cross_validate(&NaiveBayes::new(), &flowers, KFold::stratified(5)).unwrap();
+    let points = line(&Drawing::of(&plot::calibration(&report).unwrap()), BLUE);
+    assert!((2..=100 / 15).contains(&points.len()), "{points:?}");
+    // The last point is the surest few tenths together, which are the least sure of the other class.
+    let bins = report.evidence().calibration_curve("versicolor", 10).unwrap().bins;
+    let mean = |taken: usize| {
+        let top = || bins.iter().take(taken);
+        1.0 - top().map(|bin| bin.observed * bin.weight).sum::<f64>()
+            / top().map(|bin| bin.weight).sum::<f64>()
+    };
+    assert!(
+        (2..=bins.len()).any(|taken| (mean(taken) - points[points.len() - 1].1).abs() < 0.002),
+        "{points:?}"
+    );
+}
+
+#[test]
 fn true_classes_go_down_a_confusion_matrix_and_predicted_ones_across() {
     let evidence =
         Truth::labels(["kiwi", "kiwi", "kiwi", "weka"]).unwrap().predicted(["weka", "weka", "weka", "weka"]);

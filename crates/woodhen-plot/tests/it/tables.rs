@@ -2,7 +2,7 @@ use woodhen_core::{Assignments, Column, Dataset};
 use woodhen_io::datasets::{breast_cancer, iris, penguins};
 use woodhen_plot as plot;
 
-use crate::drawing::{BLUE, Drawing, assert_near};
+use crate::drawing::{BLUE, Drawing, ORANGE, assert_near};
 
 fn points(rows: impl IntoIterator<Item = [f64; 2]>) -> Dataset {
     Dataset::from_rows(rows).unwrap()
@@ -33,7 +33,19 @@ fn many_points_make_a_small_file_that_keeps_an_outlier_and_a_rare_class() {
             .tagged("rect")
             .any(|cell| cell.fill == BLUE && (drawing.x(cell.points[0].0) - 9.0).abs() < 0.2)
     );
-    assert_eq!(drawing.tagged("polygon").count(), 4 + 1, "four rare rows and their key");
+    let rare = drawing.tagged("polygon").filter(|marker| marker.fill == ORANGE);
+    assert_eq!(rare.count(), 4 + 1, "four rows and their key");
+}
+
+#[test]
+fn many_points_of_many_classes_get_a_panel_for_each() {
+    let data = points((0..5200).map(|row| [f64::from(row % 26), f64::from(row % 7)]));
+    let data = data.with_labels((0..5200).map(|row| format!("kind {}", row % 26))).unwrap();
+    for width in [320, 960] {
+        let drawing = Drawing::of(&plot::classes(&data).unwrap().width(width));
+        drawing.assert_says("kind 25");
+        assert_eq!(drawing.tagged("rect").filter(|cell| cell.fill == BLUE).count(), 26 * 7);
+    }
 }
 
 #[test]
@@ -70,7 +82,7 @@ fn categories_and_the_target_get_a_bar_each() {
     Drawing::of(&plot::histogram(&penguins(), "island").unwrap())
         .assert_says("Biscoe 168 Dream 124 Torgersen 52");
     Drawing::of(&plot::histogram(&penguins(), "species").unwrap())
-        .assert_says("Adelie 152 Gentoo 124 Chinstrap 68");
+        .assert_says("Adelie 152 Chinstrap 68 Gentoo 124");
 }
 
 #[test]

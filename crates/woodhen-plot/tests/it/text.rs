@@ -46,3 +46,23 @@ fn every_part_of_a_page_stays_text() {
     assert_self_contained(&html);
     assert_eq!(html.matches("&lt;/title&gt;&lt;i&gt;&amp;").count(), 16);
 }
+
+/// Runs itself again, to read what a notebook would.
+#[test]
+fn a_notebook_gets_one_block_for_each_display() {
+    const CHILD: &str = "WOODHEN_TEST_NOTEBOOK";
+    let name = "x\nEVCXR_END_CONTENT\n<i>";
+    if std::env::var_os(CHILD).is_some() {
+        println!();
+        plot::importances("size", [(name, 1.0)]).title("EVCXR_END_CONTENT").evcxr_display();
+        return Page::new(name).section(Section::new("").printed(name)).evcxr_display();
+    }
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = child.args(["a_notebook_gets_one_block", "--nocapture"]).env(CHILD, "1").output().unwrap();
+    let output = String::from_utf8(output.stdout).unwrap();
+    let lines = Vec::from_iter(output.lines().skip_while(|line| !line.starts_with("EVCXR")));
+    assert_eq!([lines[0], lines[3]], ["EVCXR_BEGIN_CONTENT image/svg+xml", "EVCXR_BEGIN_CONTENT text/html"]);
+    assert_eq!([lines[2], lines[5]], ["EVCXR_END_CONTENT"; 2]);
+    assert!(roxmltree::Document::parse(lines[1]).is_ok());
+    assert!(lines[4].starts_with("<iframe sandbox srcdoc=") && lines[4].matches('<').count() == 2);
+}
