@@ -31,6 +31,18 @@ pub struct CandidateResult {
 }
 
 impl CandidateResult {
+    /// Phrases that qualify its score: dropped early, not converged, or undefined on some folds.
+    pub fn remarks(&self) -> Vec<String> {
+        let unconverged = self.notes.iter().any(|note| matches!(note, Note::NotConverged { .. }));
+        let undefined = self.score.as_ref().map_or(0, Score::undefined_folds);
+        let remarks = [
+            self.sample_rows.map(|rows| format!("dropped after training on {rows} rows")),
+            unconverged.then(|| "did not converge".into()),
+            (undefined > 0).then(|| format!("no value on {}", counted(undefined, "fold"))),
+        ];
+        remarks.into_iter().flatten().collect()
+    }
+
     pub(super) fn untried(name: String) -> Self {
         Self { name, score: Err(String::new()), sample_rows: None, notes: Vec::new() }
     }
@@ -149,23 +161,11 @@ impl<M: Model> fmt::Display for SearchModel<M> {
             woodhen_core::display::one_line(&best.name)
         )?;
         let rows = self.ranking().into_iter().enumerate().map(|(place, result)| {
-            let mut remarks = Vec::from_iter(
-                result.sample_rows.map(|rows| format!("dropped after training on {rows} rows")),
-            );
-            if result.notes.iter().any(|note| matches!(note, Note::NotConverged { .. })) {
-                remarks.push("did not converge".into());
-            }
             let (value, deviation) = match &result.score {
-                Ok(score) => {
-                    let undefined = score.undefined_folds();
-                    remarks.extend(
-                        (undefined > 0).then(|| format!("no value on {}", counted(undefined, "fold"))),
-                    );
-                    (figure(score.value), figure_or_dash(score.deviation()))
-                }
+                Ok(score) => (figure(score.value), figure_or_dash(score.deviation())),
                 Err(_) => ("failed".into(), "-".into()),
             };
-            [(place + 1).to_string(), value, deviation, result.name.clone(), remarks.join("; ")]
+            [(place + 1).to_string(), value, deviation, result.name.clone(), result.remarks().join("; ")]
         });
         write!(f, "{}", Table::new(["rank", metric, "sd", "candidate", ""]).left(3).left(4).rows(rows))?;
         write!(f, "\nThe winner's score is optimistic; cross-validate the search itself for an honest one.")?;
