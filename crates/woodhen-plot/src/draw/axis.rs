@@ -229,8 +229,13 @@ pub fn round_values(low: f64, high: f64, most: usize) -> Vec<f64> {
     // plotters compares with a fixed epsilon, so it is given a range of ordinary size near zero.
     let unit = 10_f64.powf((high - low).log10().floor());
     let origin = (low / unit / 10.0).floor() * 10.0;
-    let range = RangedCoordf64::from(low / unit - origin - 1e-9..high / unit - origin + 1e-9);
-    range.key_points(most).into_iter().map(|step| (origin + (step * 1e3).round() / 1e3) * unit).collect()
+    let (start, end) = (low / unit - origin - 1e-9, high / unit - origin + 1e-9);
+    let mut steps = RangedCoordf64::from(start..end).key_points(most);
+    // Its rounding can lose the last one.
+    if let [.., before, last] = steps[..] {
+        steps.extend(Some(2.0 * last - before).filter(|next| *next <= end));
+    }
+    steps.into_iter().map(|step| (origin + (step * 1e3).round() / 1e3) * unit).collect()
 }
 
 /// Labels with just the digits that tell neighbours apart.
@@ -298,6 +303,7 @@ mod tests {
     fn ticks_are_round() {
         assert_eq!(labels(Scale::Linear, [0.0, 1.0]), ["0", "0.2", "0.4", "0.6", "0.8", "1.0"]);
         assert_eq!(labels(Scale::Linear, [-1e-20, 1e-20])[..3], ["−1.0e−20", "−5e−21", "0"]);
+        assert_eq!(round_values(1948.4, 1961.5, 9).last(), Some(&1960.0));
         assert_eq!(labels(Scale::Whole, [1.0, 3.0]), ["1", "2", "3"]);
         assert_eq!(labels(Scale::Whole, [1.7e9, 1.7e9 + 1.0]), ["1,700,000,000", "1,700,000,001"]);
         assert_eq!(labels(Scale::Logarithmic, [0.01, 100.0]), ["0.01", "0.1", "1", "10", "100"]);
@@ -314,6 +320,8 @@ mod tests {
             let axis = Axis::around("", Scale::Linear, [low, low + span * 10_f64.powi(power - narrowing)]);
             let ticks = axis.ticks(8);
             prop_assert!((2..=9).contains(&ticks.len()), "{ticks:?}");
+            let (first, last, step) = (ticks[0].0, ticks[ticks.len() - 1].0, (ticks[1].0 - ticks[0].0) * 1.02);
+            prop_assert!(first - step < axis.low && last + step > axis.high, "{ticks:?} on {axis:?}");
             for (value, label) in ticks {
                 let read: f64 = label.replace('−', "-").replace(',', "").parse().unwrap();
                 prop_assert!((read - value).abs() < (axis.high - axis.low) / 50.0, "{label} at {value}");

@@ -123,37 +123,39 @@ impl Cloud<'_> {
             }
         }
     }
+}
 
-    /// Names each group above its most central point, the largest first, where no other name is in the way.
-    fn draw_names(&self, canvas: &Canvas<'_>, frame: &Frame<'_>) {
-        let mut members = vec![Vec::new(); self.groups.names.len()];
-        self.rows().for_each(|row| members[self.groups.of_row[row]].push(self.at(frame, row)));
-        let mut members = Vec::from_iter(members.into_iter().enumerate());
-        members.retain(|(group, points)| !points.is_empty() && self.groups.looks[*group] != Look::REST);
-        members.sort_by_key(|(_, points)| std::cmp::Reverse(points.len()));
-        let (font, area, mut taken) = (Font::SMALL.colour(INK).centred(), frame.area, Vec::<Rect>::new());
-        for (group, mut points) in members {
-            let middle = points.len() / 2;
-            let x = points.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0)).1.0;
-            let y = points.select_nth_unstable_by(middle, |a, b| a.1.total_cmp(&b.1)).1.1;
-            let distance = |point: &Point| (point.0 - x).hypot(point.1 - y);
-            let (x, y) =
-                points.into_iter().min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or((x, y));
-            let name = &self.groups.names[group];
-            let width = font.width(name).min(area.width / 4.0) + 6.0;
-            let left = (x - width / 2.0).min(area.right() - width).max(area.left);
-            let rect = Rect::new(left, (y - 19.0).max(area.top), width, 14.0);
-            if !taken.iter().any(|other| other.overlaps(rect)) {
-                canvas.fill(rect, WHITE.mix(0.85));
-                canvas.text(name, rect.centre(), font, width - 6.0);
-                taken.push(rect);
-            }
+/// Names each group `lift` pixels above its most central point, the largest first, where there is room.
+fn draw_names(canvas: &Canvas<'_>, frame: &Frame<'_>, groups: &Groups, members: Vec<Vec<Point>>, lift: f64) {
+    let mut members = Vec::from_iter(members.into_iter().enumerate());
+    members.retain(|(group, points)| !points.is_empty() && groups.looks[*group] != Look::REST);
+    members.sort_by_key(|(_, points)| std::cmp::Reverse(points.len()));
+    let (font, area, mut taken) = (Font::SMALL.colour(INK).centred(), frame.area, Vec::<Rect>::new());
+    for (group, mut points) in members {
+        let middle = points.len() / 2;
+        let x = points.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0)).1.0;
+        let y = points.select_nth_unstable_by(middle, |a, b| a.1.total_cmp(&b.1)).1.1;
+        let distance = |point: &Point| (point.0 - x).hypot(point.1 - y);
+        let (x, y) = points.into_iter().min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or((x, y));
+        let name = &groups.names[group];
+        let width = font.width(name).min(area.width / 4.0) + 6.0;
+        let left = (x - width / 2.0).min(area.right() - width).max(area.left);
+        let rect = Rect::new(left, (y - 7.0 - lift).max(area.top), width, 14.0);
+        if !taken.iter().any(|other| other.overlaps(rect)) {
+            canvas.fill(rect, WHITE.mix(0.85));
+            canvas.text(name, rect.centre(), font, width - 6.0);
+            taken.push(rect);
         }
     }
 }
 
-/// A class's colour and outlines.
-pub type Area = (RGBColor, Vec<Vec<Point>>);
+/// Where one class is predicted.
+pub struct Area {
+    pub colour: RGBColor,
+    pub loops: Vec<Vec<Point>>,
+    /// Evenly spread points, among which its name goes.
+    pub inside: Vec<Point>,
+}
 
 /// What a classifier says about the plane. Its points are shares of the axes.
 #[derive(Default)]
@@ -166,10 +168,10 @@ pub struct Regions {
 impl Regions {
     fn draw(&self, canvas: &Canvas<'_>, frame: &Frame<'_>) {
         let placed = |points: &[Point]| Vec::from_iter(points.iter().map(|&point| frame.at_shares(point)));
-        for (colour, loops) in self.areas.iter().filter(|(_, loops)| !loops.is_empty()) {
+        for Area { colour, loops, .. } in self.areas.iter().filter(|area| !area.loops.is_empty()) {
             canvas.polygon(joined(loops).map(|point| frame.at_shares(point)), tint(*colour, 0.17));
         }
-        for stretch in self.areas.iter().flat_map(|(_, loops)| inner_stretches(loops)) {
+        for stretch in self.areas.iter().flat_map(|area| inner_stretches(&area.loops)) {
             canvas.line(placed(&stretch), MUTED, 0.9);
         }
         self.margins.iter().for_each(|stretch| canvas.dashed(placed(stretch), MUTED, 1.0));
@@ -234,7 +236,22 @@ impl Chart for Scatter {
             keys.push(Key::new(Glyph::Dashes, label));
         }
         if self.groups.repeat_colours() && canvas.width >= USUAL_WIDTH {
-            cloud.draw_names(canvas, &frame);
+            let mut members = vec![Vec::new(); self.groups.names.len()];
+            match &self.regions {
+                Some(regions) => regions.areas.iter().zip(&mut members).for_each(|(area, points)| {
+                    points.extend(area.inside.iter().map(|&point| frame.at_shares(point)))
+                }),
+                None => {
+                    cloud.rows().for_each(|row| members[self.groups.of_row[row]].push(cloud.at(&frame, row)))
+                }
+            }
+            draw_names(
+                canvas,
+                &frame,
+                &self.groups,
+                members,
+                if self.regions.is_some() { 0.0 } else { 12.0 },
+            );
         }
         legend::draw(canvas, frame.draw_axes(canvas), &keys)
     }

@@ -74,6 +74,15 @@ pub fn count(count: usize, noun: &str) -> String {
     grouped(&counted(count, noun))
 }
 
+/// With the decimals that give a `typical` value three digits, so that a column of them lines up.
+pub fn aligned(value: f64, typical: f64) -> String {
+    let decimals = (2.0 - typical.abs().log10().floor()).max(0.0);
+    match decimals <= 8.0 && value.abs() < 1e15 {
+        true => grouped(&format!("{:.*}", decimals as usize, value + 0.0)),
+        false => amount(value),
+    }
+}
+
 pub fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }

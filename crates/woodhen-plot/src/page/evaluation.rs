@@ -10,7 +10,7 @@ use woodhen_eval::{
 use super::Section;
 use crate::{
     Plot, calibration,
-    draw::text::{amount, grouped, percent},
+    draw::text::{aligned, amount, percent},
     plots::capitalised,
     precision_recall, residuals, roc,
 };
@@ -99,15 +99,10 @@ impl Evaluation for RegressionReport {
     fn to_section(&self) -> Section {
         let mut seen = BTreeSet::new();
         let worst = self.residuals().into_iter().filter(|found| seen.insert(found.row)).take(WORST_ROWS);
-        // Decimals that suit the typical error, and the same for all, so that the columns line up.
-        let decimals = (2.0 - self.rmse().log10().floor()).max(0.0);
-        let aligned = |value: f64| match decimals <= 8.0 && value.abs() < 1e15 {
-            true => grouped(&format!("{value:.*}", decimals as usize)),
-            false => amount(value),
-        };
+        let rmse = self.rmse();
         let rows = worst.map(|found| {
-            let [actual, predicted, error] =
-                [found.actual, found.predicted, found.actual - found.predicted].map(aligned);
+            let [actual, predicted, error] = [found.actual, found.predicted, found.actual - found.predicted]
+                .map(|value| aligned(value, rmse));
             [row_label(found.row, found.row_name), actual, predicted, error]
         });
         headline(self, &self.headline_metrics())

@@ -1,6 +1,6 @@
 //! The sections on an experiment, a search and importances.
 
-use woodhen_core::{Model, Note};
+use woodhen_core::Model;
 use woodhen_eval::{CandidateResult, ExperimentResults, Importances, Scored, SearchModel, figure};
 
 use super::Section;
@@ -52,20 +52,13 @@ impl Section {
     /// The columns whose shuffling hurts a model most.
     pub fn importances(importances: &Importances) -> Self {
         let (metric, baseline) = (&importances.metric, figure(importances.baseline));
+        let caveat = "Columns that say the same thing hide each other's worth.";
         Self::new("What it relies on")
-            .text(format!("With nothing shuffled, {metric} is {baseline}. Columns that say the same thing hide each other's worth."))
+            .text(format!("With nothing shuffled, {metric} is {baseline}. {caveat}"))
             .figure(importances.plot())
     }
 }
 
 fn remarks(result: &CandidateResult) -> String {
-    let unconverged = result.notes.iter().any(|note| matches!(note, Note::NotConverged { .. }));
-    let undefined = result.score.as_ref().map_or(0, |score| score.undefined_folds());
-    let remarks = [
-        result.score.as_ref().err().cloned(),
-        result.sample_rows.map(|rows| format!("dropped after training on {}", count(rows, "row"))),
-        unconverged.then(|| "did not converge".into()),
-        (undefined > 0).then(|| format!("no value on {}", count(undefined, "fold"))),
-    ];
-    Vec::from_iter(remarks.into_iter().flatten()).join("; ")
+    Vec::from_iter(result.score.clone().err().into_iter().chain(result.remarks())).join("; ")
 }

@@ -205,7 +205,9 @@ fn table(title: &str, rows: &[Vec<String>], omitted: usize) -> Markup {
         @if !title.is_empty() { h3 { (title) } }
         div.scrolls tabindex="0" {
             table.folds[folds] {
-                thead { tr { @for (cell, &right) in rows[0].iter().zip(&numeric) { th.number[right] { (cell) } } } }
+                thead {
+                    tr { @for (cell, &right) in rows[0].iter().zip(&numeric) { th.number[right] { (cell) } } }
+                }
                 tbody {
                     @for row in &rows[1..] {
                         tr {

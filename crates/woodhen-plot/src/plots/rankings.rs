@@ -1,6 +1,6 @@
 //! Columns by importance, and models by score.
 
-use woodhen_core::{Result, display::number};
+use woodhen_core::Result;
 use woodhen_eval::{
     ExperimentResults, Importances, Interval, Report, Score, Scored, SearchModel, figure, metrics::Metric,
 };
@@ -9,7 +9,10 @@ use woodhen_preprocess::FeatureFilterModel;
 use super::{capitalised, shown_of};
 use crate::{
     Figure, Plot,
-    draw::ranking::{Entry, Mark, Ranking},
+    draw::{
+        ranking::{Entry, Mark, Ranking},
+        text::aligned,
+    },
 };
 
 const MOST_COLUMNS: usize = 20;
@@ -28,13 +31,16 @@ pub fn importances<S: AsRef<str>>(measure: &str, columns: impl IntoIterator<Item
 }
 
 fn bar(name: &str, value: f64) -> Entry {
-    let text = if value.abs() < 1.0 { figure(value) } else { number(value) };
-    Entry { name: name.to_owned(), value, interval: None, text, stands_out: true }
+    Entry { name: name.to_owned(), value, interval: None, text: String::new(), stands_out: true }
 }
 
 fn bars(measure: &str, entries: impl ExactSizeIterator<Item = Entry>) -> Figure {
     let remark = shown_of("top", MOST_COLUMNS, entries.len(), "column");
-    let panels = vec![(String::new(), entries.take(MOST_COLUMNS).collect())];
+    let mut entries = Vec::from_iter(entries.take(MOST_COLUMNS));
+    let largest =
+        entries.iter().map(|entry| entry.value.abs()).filter(|size| size.is_finite()).fold(0.0, f64::max);
+    entries.iter_mut().for_each(|entry| entry.text = aligned(entry.value, largest));
+    let panels = vec![(String::new(), entries)];
     Figure::new("The columns that matter most", Ranking { axis: measure.to_owned(), mark: Mark::Bar, panels })
         .remark(remark)
 }

@@ -104,7 +104,7 @@ fn draw(model: &dyn ClassifierModel, data: &Dataset) -> Result<Figure> {
         .remark(unringed))
 }
 
-/// Each class's colour and outlines. Where the class changes between grid points, the place is found by
+/// Each class's area. Where the class changes between grid points, the place is found by
 /// halving, which needs only labels and so is as sharp for a tree as for a smooth model.
 fn areas(n_classes: usize, predict: &dyn Fn(&[Point]) -> Result<Labels>) -> Result<Vec<Area>> {
     const HALVINGS: usize = 4;
@@ -121,8 +121,9 @@ fn areas(n_classes: usize, predict: &dyn Fn(&[Point]) -> Result<Labels>) -> Resu
             }
         }
         let mut places = brackets.into_iter().map(|ends| between(ends, 0.5));
-        let outlines = loops.iter().map(|steps| places.by_ref().take(steps.len()).collect()).collect();
-        Ok((Look::nth(class).colour, outlines))
+        let loops = loops.iter().map(|steps| places.by_ref().take(steps.len()).collect()).collect();
+        let won = GRID.points().zip(winners.indices()).filter(|(_, winner)| **winner as usize == class);
+        Ok(Area { colour: Look::nth(class).colour, loops, inside: won.map(|(point, _)| point).collect() })
     };
     (0..n_classes).map(area).collect()
 }

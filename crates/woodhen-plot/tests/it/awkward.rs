@@ -69,12 +69,15 @@ fn no_rows_one_row_and_a_class_for_every_row() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 24, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default()
+    })]
 
     #[test]
     fn extreme_constant_and_missing_numbers(
         pool in prop::collection::vec(prop::sample::select(vec![
-            0.0, -0.0, 1.0, 0.1, -7.5, 1e-9, 1e-310, 1.7e9, 1.7e9 + 1.0, 1e16, 1e16 + 2.0, 1e299, -1e299, f64::MAX, f64::INFINITY, f64::NAN,
+            0.0, -0.0, 1.0, 0.1, -7.5, 1e-9, 1e-310, 1.7e9, 1.7e9 + 1.0, 1e16, 1e16 + 2.0,
+            1e299, -1e299, f64::MAX, f64::INFINITY, f64::NAN,
         ]), 1..4),
         rows in prop::collection::vec((0..4_usize, 0..4_usize, 0..3_u8), 1..9),
         as_dates: bool,

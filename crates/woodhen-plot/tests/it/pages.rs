@@ -6,8 +6,9 @@ use woodhen_plot::{self as plot, Page, Section};
 use woodhen_preprocess::prelude::*;
 use woodhen_supervised::prelude::*;
 
-const TAGS: &str = "!DOCTYPE html head meta link title style body header main section footer nav a h1 h2 h3 p pre dl \
-    dt dd div aside strong ul li table thead tbody tr th td figure figcaption svg rect circle polygon polyline text";
+const TAGS: &str = "!DOCTYPE html head meta link title style body header main section footer nav a \
+    h1 h2 h3 p pre dl dt dd div aside strong ul li table thead tbody tr th td figure figcaption \
+    svg rect circle polygon polyline text";
 
 /// Panics if the page has any tag or attribute that could run or fetch something.
 pub fn assert_self_contained(html: &str) {
