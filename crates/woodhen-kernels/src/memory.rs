@@ -1,8 +1,14 @@
-//! Large buffers that are cheap to touch for the first time.
+//! Large buffers that are cheap to touch for the first time, and buffers that start on a cache line.
 
-use std::sync::atomic::AtomicU64;
+use std::{
+    ops::{Deref, DerefMut},
+    sync::atomic::AtomicU64,
+};
 
 use bytemuck::Zeroable;
+
+/// The bytes of a cache line.
+pub(crate) const LINE: usize = 64;
 
 /// A vector of zeros. A large one asks for huge pages, which makes its first touch several times
 /// cheaper; its pages cost nothing until they are written.
@@ -27,6 +33,51 @@ pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
     buffer
 }
 
+/// Numbers that start on a cache line, so that no vector load straddles two.
+#[derive(Debug)]
+pub struct Aligned<T> {
+    /// Asking the allocator for the alignment instead would make it write every page at once.
+    buffer: Vec<T>,
+    /// `start + len` is at most the buffer's length.
+    start: usize,
+    len: usize,
+}
+
+impl<T: Zeroable> Aligned<T> {
+    /// `len` zeros, as cheap as those of [`zeroed`].
+    pub fn zeroed(len: usize) -> Self {
+        let buffer: Vec<T> = zeroed(len.saturating_add(LINE / size_of::<T>()));
+        let start = buffer.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
+        Self { buffer, start, len }
+    }
+}
+
+impl<T: Zeroable + Copy> Clone for Aligned<T> {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeroed(self.len);
+        copy.copy_from_slice(self);
+        copy
+    }
+}
+
+impl<T> Deref for Aligned<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        // SAFETY: the buffer holds a line more than `len` items, and `start` skips no more than that.
+        unsafe { std::slice::from_raw_parts(self.buffer.as_ptr().add(self.start), self.len) }
+    }
+}
+
+impl<T> DerefMut for Aligned<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`, and the buffer is borrowed exclusively.
+        unsafe { std::slice::from_raw_parts_mut(self.buffer.as_mut_ptr().add(self.start), self.len) }
+    }
+}
+
 #[cfg(all(target_os = "linux", not(miri)))]
 fn prefer_huge_pages<T>(buffer: &mut [T]) {
     const HUGE_PAGE: usize = 2 << 20;
@@ -42,3 +93,20 @@ fn prefer_huge_pages<T>(buffer: &mut [T]) {
 
 #[cfg(not(all(target_os = "linux", not(miri))))]
 fn prefer_huge_pages<T>(_buffer: &mut [T]) {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn aligned_buffers_and_their_copies_start_on_a_line() {
+        for len in 0..100 {
+            let mut buffer = Aligned::<f32>::zeroed(len);
+            assert_eq!(*buffer, vec![0.0; len]);
+            buffer.iter_mut().zip(1_u8..).for_each(|(cell, value)| *cell = value.into());
+            let copy = buffer.clone();
+            assert_eq!(*copy, *buffer);
+            assert_eq!([&buffer, &copy].map(|cells| cells.as_ptr().addr() % LINE), [0; 2]);
+        }
+    }
+}

@@ -5,35 +5,30 @@
 //! are [`Panel`]s, and nothing is packed. Each entry is summed in order of depth, so its bits do not
 //! depend on how a product is split.
 
-use std::marker::PhantomData;
-
-use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 
 use super::Real;
-use crate::{dispatch, memory};
-
-#[derive(Clone, Copy)]
-#[repr(C, align(64))]
-struct Line([u8; 64]);
-
-// SAFETY: a `Line` is 64 bytes with no padding, and any bits are valid for it.
-unsafe impl Zeroable for Line {}
-// SAFETY: as above.
-unsafe impl Pod for Line {}
+use crate::{
+    dispatch,
+    memory::{Aligned, LINE},
+};
 
 /// A row-major matrix whose rows are padded to whole cache lines. It starts as zeros.
-#[derive(Clone)]
 pub(crate) struct Panel<T> {
-    lines: Vec<Line>,
+    values: Aligned<T>,
     stride: usize,
-    float: PhantomData<T>,
+}
+
+impl<T: Real> Clone for Panel<T> {
+    fn clone(&self) -> Self {
+        Self { values: self.values.clone(), stride: self.stride }
+    }
 }
 
 impl<T: Real> Panel<T> {
     pub fn new(n_rows: usize, n_columns: usize) -> Self {
-        let (per_line, per_row) = (64 / size_of::<T>(), (n_columns * size_of::<T>()).div_ceil(64).max(1));
-        Self { lines: memory::zeroed(n_rows * per_row), stride: per_row * per_line, float: PhantomData }
+        let stride = n_columns.max(1).next_multiple_of(LINE / size_of::<T>());
+        Self { values: Aligned::zeroed(n_rows * stride), stride }
     }
 
     /// The padded width.
@@ -44,12 +39,12 @@ impl<T: Real> Panel<T> {
 
     #[inline(always)]
     pub fn values(&self) -> &[T] {
-        bytemuck::cast_slice(&self.lines)
+        &self.values
     }
 
     #[inline(always)]
     pub fn values_mut(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut(&mut self.lines)
+        &mut self.values
     }
 
     #[inline(always)]

@@ -6,7 +6,8 @@ use super::{Moment, Moments, Rows};
 use crate::{
     linalg::{self, Real, View},
     matrix::{Float, Matrix},
-    memory, packed, reduce, simd,
+    memory::{self, Aligned},
+    packed, reduce, simd,
     watch::{Cancelled, Watch},
     with_floats,
 };
@@ -183,9 +184,8 @@ fn of_task<P: Real>(parts: &[Matrix], rows: Rows<'_>, watch: &dyn Watch) -> Resu
     // Each block's products are added to the sums, which on a wide table is slow enough to do less often.
     let block_rows = if width > 512 { 1024 } else { 512 };
     let mut scatter = memory::zeroed::<f64>(width * width);
-    let mut buffer = memory::zeroed::<P>((width + block_rows.min(chosen.len())) * width + 2 * LINE);
-    let (products, deviations) = from_line_start(&mut buffer).split_at_mut(width * width);
-    let deviations = from_line_start(deviations);
+    let products = &mut *Aligned::<P>::zeroed(width * width);
+    let mut deviations = Aligned::<P>::zeroed(block_rows.min(chosen.len()) * width);
     let mut unpacked = vec![0.0; width];
     for block in chosen.chunks(block_rows) {
         let deviations = &mut deviations[..block.len() * width];
@@ -205,15 +205,6 @@ fn of_task<P: Real>(parts: &[Matrix], rows: Rows<'_>, watch: &dyn Watch) -> Resu
         sums[..=row].iter_mut().zip(&units).for_each(|(sum, other_unit)| *sum *= unit * other_unit);
     }
     Ok(CoMoments { columns, scatter })
-}
-
-/// The bytes of a cache line, and so more than its floats.
-const LINE: usize = 64;
-
-/// Skips to the start of a cache line, so that whole vectors are read from one line each.
-fn from_line_start<P>(buffer: &mut [P]) -> &mut [P] {
-    let skipped = buffer.as_ptr().align_offset(LINE).min(LINE);
-    &mut buffer[skipped..]
 }
 
 #[inline(always)]

@@ -19,7 +19,7 @@ mod smo;
 mod space;
 mod tile;
 
-use std::ops::{Deref, DerefMut, Range};
+use std::ops::Range;
 
 pub use design::Design;
 use fearless_simd::{Simd, SimdFloat, SimdFloatElement};
@@ -27,7 +27,7 @@ pub use panel::Panel;
 pub use smo::{Limits, Subproblem};
 pub use space::{Kernel, Points, Space};
 
-use crate::{dispatch, elementwise::Exp, memory};
+use crate::{dispatch, elementwise::Exp};
 
 /// A row of kernel values is padded to a multiple of this many.
 pub const STRIP: usize = 64;
@@ -73,36 +73,3 @@ macro_rules! impl_precision {
 }
 impl_precision!(f32, f32s);
 impl_precision!(f64, f64s);
-
-/// Zeros that start on a cache line, so that no vector load straddles two.
-#[derive(Debug)]
-pub struct Aligned<T> {
-    buffer: Vec<T>,
-    span: Range<usize>,
-}
-
-impl<T: Precision> Aligned<T> {
-    /// `len` zeros.
-    pub fn zeroed(len: usize) -> Self {
-        const LINE: usize = 64;
-        let buffer: Vec<T> = memory::zeroed(len + LINE / size_of::<T>());
-        let start = buffer.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
-        Self { buffer, span: start..start + len }
-    }
-}
-
-impl<T> Deref for Aligned<T> {
-    type Target = [T];
-
-    #[inline(always)]
-    fn deref(&self) -> &[T] {
-        &self.buffer[self.span.clone()]
-    }
-}
-
-impl<T> DerefMut for Aligned<T> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.buffer[self.span.clone()]
-    }
-}

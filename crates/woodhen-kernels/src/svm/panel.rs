@@ -2,8 +2,8 @@
 
 use std::{cmp::Ordering, ops::Range};
 
-use super::{Aligned, Kernel, Points, Precision, STRIP, Space, tile};
-use crate::dispatch;
+use super::{Kernel, Points, Precision, STRIP, Space, tile};
+use crate::{dispatch, memory::Aligned};
 
 const MAX_POINTS: usize = 2048;
 

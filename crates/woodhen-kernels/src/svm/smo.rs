@@ -6,7 +6,8 @@
 
 use fearless_simd::prelude::*;
 
-use super::{Aligned, Precision};
+use super::Precision;
+use crate::memory::Aligned;
 
 /// The interval of one multiplier. It contains zero.
 #[derive(Clone, Copy, Debug)]

@@ -11,8 +11,9 @@ use woodhen_core::{
 };
 use woodhen_kernels::{
     linalg::{axpy, dot},
+    memory::Aligned,
     packed,
-    svm::{Aligned, Design, Kernel, Panel, Points, STRIP, Space},
+    svm::{Design, Kernel, Panel, Points, STRIP, Space},
     with_floats,
 };
 

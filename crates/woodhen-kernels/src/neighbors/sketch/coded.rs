@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     matrix::Dense,
-    memory,
+    memory::{self, Aligned},
     simd::{Cpu, Level, prefetch},
 };
 
@@ -25,9 +25,8 @@ pub(in crate::neighbors) struct CodedRows {
     code: Code,
     slack: f32,
     n_words: usize,
-    /// The codes, from `first_word`, which starts a cache line.
-    words: Vec<i32>,
-    first_word: usize,
+    /// The codes.
+    words: Aligned<i32>,
     /// Each row's scale, norm and residual.
     summaries: Vec<[f32; 3]>,
 }
@@ -70,15 +69,14 @@ impl CodedRows {
         let (frame, code) = (Frame::new(sites)?, *Code::choices(Level::active()).last()?);
         let n_words = width.div_ceil(code.columns_per_word());
         let (mut words, mut summaries) =
-            (memory::zeroed::<i32>(n_rows * n_words + 16), memory::zeroed::<[f32; 3]>(n_rows));
-        let first_word = words.as_ptr().align_offset(64).min(16);
-        let rows = words[first_word..].par_chunks_exact_mut(n_words).zip(&mut summaries).enumerate();
+            (Aligned::<i32>::zeroed(n_rows * n_words), memory::zeroed::<[f32; 3]>(n_rows));
+        let rows = words.par_chunks_exact_mut(n_words).zip(&mut summaries).enumerate();
         rows.with_min_len(256).for_each_init(Encoder::default, |encoder, (row, (words, out))| {
             let summary = encoder.encode(&frame, code, sites.dense_row(row));
             words.copy_from_slice(&encoder.words()[..n_words]);
             *out = [summary.scale, summary.norm, summary.residual];
         });
-        Some(Self { slack: frame.slack(code), frame, code, n_words, words, first_word, summaries })
+        Some(Self { slack: frame.slack(code), frame, code, n_words, words, summaries })
     }
 
     /// How many rows ahead codes are fetched: enough work to hide the wait for memory.
@@ -91,7 +89,7 @@ impl CodedRows {
     #[inline(always)]
     pub(super) fn fetch_first(&self, rows: &[u32]) {
         for &row in rows.iter().take(self.lookahead()) {
-            prefetch(&self.words, self.first_word + row as usize * self.n_words);
+            prefetch(&self.words, row as usize * self.n_words);
             prefetch(&self.summaries, row as usize);
         }
     }
@@ -159,20 +157,20 @@ impl CodedRows {
         panel: &Panel,
         mut take: impl FnMut(usize, [f32x16<S>; N]),
     ) {
-        let n_words = panel.words.len();
+        let (words, n_words) = (&*self.words, panel.words.len());
         for team in 0..batch.len().min(BATCH).div_ceil(TEAM) {
             let mut later = [0; TEAM];
-            let (mut rows, mut codes) = ([0; TEAM], [&self.words[..n_words]; TEAM]);
+            let (mut rows, mut codes) = ([0; TEAM], [&words[..n_words]; TEAM]);
             for member in 0..TEAM {
                 rows[member] = batch[(team * TEAM + member).min(batch.len() - 1)] as usize;
-                codes[member] = &self.words[self.first_word + rows[member] * n_words..][..n_words];
+                codes[member] = &words[rows[member] * n_words..][..n_words];
                 let ahead = batch[(team * TEAM + member + self.lookahead()).min(batch.len() - 1)] as usize;
                 prefetch(&self.summaries, ahead);
-                later[member] = self.first_word + ahead * n_words;
+                later[member] = ahead * n_words;
             }
             let mut sums = [[i32x16::splat(simd, 0); N]; TEAM];
             for word in 0..n_words {
-                prefetch(&self.words, later[word % TEAM] + word);
+                prefetch(words, later[word % TEAM] + word);
                 for member in 0..TEAM {
                     let ours = i32x16::splat(simd, codes[member][word]);
                     for vector in 0..N {

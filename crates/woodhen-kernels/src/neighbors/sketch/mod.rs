@@ -24,7 +24,12 @@ use super::{
     batch::Round,
     collector::{Collector, Goal},
 };
-use crate::{distance::Metric, memory, simd::Level, watch::Unwatched};
+use crate::{
+    distance::Metric,
+    memory::{self, Aligned},
+    simd::Level,
+    watch::Unwatched,
+};
 
 /// What a 32-bit word of a code holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -71,9 +76,8 @@ pub(super) struct Sketch {
     n_words: usize,
     /// The sites that are compared at once. They make a *strip*, stored word by word.
     strip_len: usize,
-    /// The strips, from `first_word`, which starts a cache line.
-    words: Vec<i32>,
-    first_word: usize,
+    /// The strips.
+    words: Aligned<i32>,
     /// For each strip: its sites' scales, residuals, norms and offsets.
     summaries: Vec<f32>,
 }
@@ -112,11 +116,10 @@ impl Sketch {
         let (n_sites, strip_len) = (sites.len(), sweep::strip_len(level));
         let n_words = sites.matrix.n_columns().div_ceil(code.columns_per_word());
         let n_strips = n_sites.div_ceil(strip_len);
-        let mut words = memory::zeroed::<i32>(n_strips * n_words * strip_len + 16);
-        let first_word = words.as_ptr().align_offset(64).min(16);
+        let mut words = Aligned::<i32>::zeroed(n_strips * n_words * strip_len);
         let mut summaries = memory::zeroed::<f32>(n_strips * 4 * strip_len);
         let kept = 1.0 - frame.slack(code);
-        let strips = words[first_word..].par_chunks_exact_mut(n_words * strip_len);
+        let strips = words.par_chunks_exact_mut(n_words * strip_len);
         let strips = strips.zip(summaries.par_chunks_exact_mut(4 * strip_len)).enumerate();
         strips.with_min_len(1 + 8192 / (n_words * strip_len)).for_each_init(
             Encoder::default,
@@ -137,7 +140,7 @@ impl Sketch {
                 }
             },
         );
-        Self { level, code, frame, n_sites, n_words, strip_len, words, first_word, summaries }
+        Self { level, code, frame, n_sites, n_words, strip_len, words, summaries }
     }
 
     pub fn name(&self) -> &'static str {
@@ -181,7 +184,7 @@ impl Sketch {
         let summaries = &self.summaries[4 * strip * len..][..4 * len];
         Strip {
             first_site: strip * len,
-            words: &self.words[self.first_word + strip * self.n_words * len..][..self.n_words * len],
+            words: &self.words[strip * self.n_words * len..][..self.n_words * len],
             scales: &summaries[..len],
             residuals: &summaries[len..2 * len],
             norms: &summaries[2 * len..3 * len],

@@ -5,7 +5,10 @@
 //! into a smaller problem. The full problem always has the last word, so shrinking is only a guess.
 
 use woodhen_core::Result;
-use woodhen_kernels::svm::{Aligned, Precision, STRIP, Subproblem};
+use woodhen_kernels::{
+    memory::Aligned,
+    svm::{Precision, STRIP, Subproblem},
+};
 
 use super::gram::{Gram, Source};
 use crate::svm::problem::{Dual, Meter};

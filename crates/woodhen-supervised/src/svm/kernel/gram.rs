@@ -2,7 +2,10 @@
 
 use rayon::prelude::*;
 use woodhen_core::{Matrix, Result, Task};
-use woodhen_kernels::svm::{Aligned, Panel, Points, Precision, STRIP, Space};
+use woodhen_kernels::{
+    memory::Aligned,
+    svm::{Panel, Points, Precision, STRIP, Space},
+};
 
 use super::cache::{Budget, Slots};
 
