@@ -14,6 +14,7 @@ pub mod memory;
 pub mod moments;
 pub mod neighbors;
 pub mod network;
+mod number;
 pub mod packed;
 pub mod reduce;
 pub mod scoring;

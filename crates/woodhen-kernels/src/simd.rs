@@ -228,6 +228,16 @@ pub fn vectorize<R>(kernel: impl FnOnce(Cpu) -> R) -> R {
     dispatch!(simd => kernel(Cpu::of(simd)))
 }
 
+/// The positions of the bits that are set, from the lowest.
+#[inline(always)]
+pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
+}
+
 /// Asks for the cache line that holds `items[index]`. An index out of range is harmless.
 #[inline(always)]
 pub fn prefetch<T>(items: &[T], index: usize) {

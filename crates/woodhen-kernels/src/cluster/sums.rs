@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     dispatch,
-    distance::formula::{Number, load},
+    distance::formula::load,
     matrix::{Float, Matrix},
-    memory, packed, reduce,
+    memory,
+    number::Number,
+    packed, reduce,
     simd::{self, Cpu},
     with_floats,
 };

@@ -4,104 +4,13 @@
 //! eight partial sums are then merged from first to last. Nothing is fused. A column that is zero in
 //! both rows changes no sum, so sparse rows can skip it.
 
-use std::ops::{Add, Div, Mul, Sub};
-
 use fearless_simd::{f64x8, prelude::*};
 
 use super::Gower;
-use crate::matrix::Float;
+use crate::{matrix::Float, number::Number};
 
 /// The number of partial sums.
 pub(crate) const LANES: usize = 8;
-
-/// An `f64`, or several that are treated alike.
-pub(crate) trait Number:
-    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
-{
-    /// `value` in the shape of `self`.
-    fn constant(self, value: f64) -> Self;
-    fn magnitude(self) -> Self;
-    fn larger(self, other: Self) -> Self;
-    fn smaller(self, other: Self) -> Self;
-    /// `equal` where `self == other`, otherwise `unequal`.
-    fn if_equal(self, other: Self, equal: Self, unequal: Self) -> Self;
-    fn root(self) -> Self;
-    fn power(self, exponent: f64) -> Self;
-}
-
-impl Number for f64 {
-    #[inline(always)]
-    fn constant(self, value: f64) -> Self {
-        value
-    }
-
-    #[inline(always)]
-    fn magnitude(self) -> Self {
-        f64::abs(self)
-    }
-
-    #[inline(always)]
-    fn larger(self, other: Self) -> Self {
-        if self > other { self } else { other }
-    }
-
-    #[inline(always)]
-    fn smaller(self, other: Self) -> Self {
-        if self < other { self } else { other }
-    }
-
-    #[inline(always)]
-    fn if_equal(self, other: Self, equal: Self, unequal: Self) -> Self {
-        if self == other { equal } else { unequal }
-    }
-
-    #[inline(always)]
-    fn root(self) -> Self {
-        self.sqrt()
-    }
-
-    #[inline(always)]
-    fn power(self, exponent: f64) -> Self {
-        self.powf(exponent)
-    }
-}
-
-impl<S: Simd> Number for f64x8<S> {
-    #[inline(always)]
-    fn constant(self, value: f64) -> Self {
-        Self::splat(self.simd, value)
-    }
-
-    #[inline(always)]
-    fn magnitude(self) -> Self {
-        self.abs()
-    }
-
-    #[inline(always)]
-    fn larger(self, other: Self) -> Self {
-        self.max(other)
-    }
-
-    #[inline(always)]
-    fn smaller(self, other: Self) -> Self {
-        self.min(other)
-    }
-
-    #[inline(always)]
-    fn if_equal(self, other: Self, equal: Self, unequal: Self) -> Self {
-        self.simd_eq(other).select(equal, unequal)
-    }
-
-    #[inline(always)]
-    fn root(self) -> Self {
-        self.sqrt()
-    }
-
-    #[inline(always)]
-    fn power(self, exponent: f64) -> Self {
-        self.to_array().map(|value| value.powf(exponent)).simd_into(self.simd)
-    }
-}
 
 /// The first eight values, widened.
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! Keeps the rows that one query has found so far.
 
 use super::{Neighbor, Reach};
-use crate::distance::{Metric, formula::Number};
+use crate::{distance::Metric, number::Number};
 
 /// Follows the `k`-th smallest of a stream of numbers.
 #[derive(Default)]

@@ -7,16 +7,6 @@ use crate::distance::formula::{LANES, load};
 /// The most keys in one pick.
 pub(super) const KEYS: usize = 64;
 
-/// The places of the set bits, ascending.
-#[inline(always)]
-pub(super) fn places(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let place = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        place
-    })
-}
-
 /// A bit for each of the first `len` keys that is within `bound`. Given `k`, it may leave out keys
 /// that are above `k` others.
 #[inline(always)]

@@ -2,9 +2,9 @@
 
 use super::{
     batch::{Outcome, Round},
-    pick::{self, pick, places},
+    pick::{self, pick},
 };
-use crate::{distance::Block, watch::Cancelled};
+use crate::{distance::Block, simd::set_bits, watch::Cancelled};
 
 /// The sites in a tile.
 const SITES: usize = pick::KEYS;
@@ -44,7 +44,7 @@ impl Tiles {
             crate::dispatch!(simd => for (query, (collector, outcome)) in queries {
                 if *outcome == Outcome::Complete {
                     let keys = self.keys[query * span.len()..].first_chunk().expect("padded");
-                    for place in places(pick(simd, keys, span.len(), collector.bound(), Some(round.goal.k))) {
+                    for place in set_bits(pick(simd, keys, span.len(), collector.bound(), Some(round.goal.k))) {
                         sites.offer(start + place, keys[place], collector);
                     }
                     if collector.len() > round.room {

@@ -34,16 +34,6 @@ pub fn whole(value: f64) -> f64 {
     (value + ROUNDER) - ROUNDER
 }
 
-/// The positions of the bits that are set, from the lowest.
-#[inline(always)]
-fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        lowest
-    })
-}
-
 /// Adding this rounds to a whole number, and leaves that in the low bits.
 const ROUNDER: f64 = (3_u64 << 51) as f64;
 

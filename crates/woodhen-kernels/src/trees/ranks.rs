@@ -4,10 +4,11 @@ use std::hint::select_unpredictable;
 
 use rayon::prelude::*;
 
-use super::{set_bits, tally::Item};
+use super::tally::Item;
 use crate::{
     matrix::{Dense, Float},
     memory,
+    simd::set_bits,
     sort::{self, NAN_KEY, Pair},
     watch::{Cancelled, Watch},
     with_floats,

@@ -8,10 +8,9 @@ use fearless_simd::{f64x8, prelude::*, u32x8, u32x16};
 
 use super::{
     ranks::{LANES, Lane, Ranks, for_lanes},
-    set_bits,
     tally::{Impurity, Item, Tally, deviation_channel},
 };
-use crate::dispatch;
+use crate::{dispatch, simd::set_bits};
 
 /// The most rows whose ranks are held at once.
 const BLOCK: usize = 4096;

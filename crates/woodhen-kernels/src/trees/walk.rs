@@ -5,11 +5,11 @@
 
 use std::mem::MaybeUninit;
 
-use super::{
-    set_bits,
-    tree::{Node, Tree},
+use super::tree::{Node, Tree};
+use crate::{
+    matrix::Float,
+    simd::{prefetch_address, set_bits},
 };
-use crate::{matrix::Float, simd::prefetch_address};
 
 /// The walks that are under way at once.
 const WALKS: usize = 256;

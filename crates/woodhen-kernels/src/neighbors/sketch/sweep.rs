@@ -9,11 +9,8 @@ use super::{
     probe::{Filter, Probes},
 };
 use crate::{
-    neighbors::{
-        batch::{Outcome, Round},
-        pick::places,
-    },
-    simd::Level,
+    neighbors::batch::{Outcome, Round},
+    simd::{Level, set_bits},
     watch::Cancelled,
 };
 
@@ -190,7 +187,7 @@ impl Sketch {
                         admitted &=
                             at_most::<S, VECTORS>(&scores, kth_least::<S>(least::<S, VECTORS>(&scores), k));
                     }
-                    for place in places(admitted) {
+                    for place in set_bits(admitted) {
                         if probes.outcome(query) == Outcome::Complete {
                             let product = products[place / S::f32s::LEN][place % S::f32s::LEN];
                             probes.admit(self, round, query, (strip, place), product);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{LEAF_ROWS, MAX_DEPTH, Node, Points};
-use crate::{distance::formula::Number, matrix::Float, memory};
+use crate::{matrix::Float, memory, number::Number};
 
 /// A part with more rows has its two halves built in parallel.
 const PARALLEL_ROWS: usize = 1 << 13;

@@ -14,7 +14,7 @@ use crate::{
         formula::{Formula, LANES, Largest, Magnitudes, Squares, load},
     },
     matrix::Float,
-    neighbors::pick::places,
+    simd::set_bits,
     watch::{Cancelled, Watch},
 };
 
@@ -123,7 +123,7 @@ impl<S: Simd, F: Formula, T: Float> Team<'_, S, F, T> {
                 n_waiting += 2;
                 continue;
             }
-            for vector in places(vectors.into()) {
+            for vector in set_bits(vectors.into()) {
                 for start in node.positions().step_by(LEAF_ROWS) {
                     self.meet(vector, start..node.positions().end.min(start + LEAF_ROWS), &mut best[vector]);
                 }
@@ -184,7 +184,7 @@ impl<S: Simd, F: Formula, T: Float> Team<'_, S, F, T> {
     #[inline(always)]
     fn wanting(&self, node: usize, vectors: u8, best: &[Best<S>]) -> u8 {
         let (sides, mut wanting) = (&self.points.boxes[node * self.tree.width..], 0);
-        for vector in places(vectors.into()) {
+        for vector in set_bits(vectors.into()) {
             let [key] = self.keys(
                 vector,
                 #[inline(always)]
@@ -218,7 +218,7 @@ impl<S: Simd, F: Formula, T: Float> Team<'_, S, F, T> {
             }
             passing |= non_zero_bytes(u64::from_le_bytes(lanes)) << (nth * LANES);
         }
-        for place in places(passing & (u64::MAX >> (LEAF_ROWS - positions.len()))) {
+        for place in set_bits(passing & (u64::MAX >> (LEAF_ROWS - positions.len()))) {
             // SAFETY: a bit is set only after the keys that it stands for are written.
             let key = unsafe { all[place / LANES].assume_init_ref() }[place % LANES];
             let position = (positions.start + place) as u64;

@@ -10,10 +10,12 @@ use crate::{
     dispatch,
     distance::{
         Metric,
-        formula::{Formula, LANES, Largest, Magnitudes, Number, Squares, load},
+        formula::{Formula, LANES, Largest, Magnitudes, Squares, load},
     },
     matrix::{Float, Floats},
-    neighbors::pick::{pick, places},
+    neighbors::pick::pick,
+    number::Number,
+    simd::set_bits,
 };
 
 /// Steers [`KdTree::walk`] and receives its rows. Mark the methods `#[inline(always)]`.
@@ -207,7 +209,7 @@ impl<S: Simd, F: Formula, T: Float> Walk<'_, S, F, T> {
             }
         }
         let keys = bytemuck::cast_ref(&keys);
-        for place in places(pick(self.simd, keys, len, visitor.bound(), visitor.keeps_nearest())) {
+        for place in set_bits(pick(self.simd, keys, len, visitor.bound(), visitor.keeps_nearest())) {
             visitor.visit(start + place, keys[place]);
         }
     }
