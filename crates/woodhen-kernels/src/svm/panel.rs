@@ -1,9 +1,13 @@
 //! A few hundred points, transposed so that one pass gives their kernel values with another point.
 
-use std::{cmp::Ordering, ops::Range};
+use std::ops::Range;
 
 use super::{Kernel, Points, Precision, STRIP, Space, tile};
-use crate::{dispatch, memory::Aligned};
+use crate::{
+    dispatch,
+    distance::{Metric, SparseRow},
+    memory::Aligned,
+};
 
 const MAX_POINTS: usize = 2048;
 
@@ -36,7 +40,11 @@ struct Postings<T> {
     starts: Vec<usize>,
     cells: Vec<(u32, f64)>,
     squares: Vec<f64>,
-    /// The points again, if they lie so far out that distances from inner products could cancel.
+    width: usize,
+    /// Between two points whose squares are both above this, a distance from inner products could cancel
+    /// or overflow.
+    far: f64,
+    /// The points again, if any lies that far out.
     distant: Option<Points<T>>,
 }
 
@@ -112,8 +120,10 @@ impl<T: Precision> Panel<T> {
 
 impl<T: Precision> Postings<T> {
     fn new(space: &Space, points: &Points<T>) -> Self {
-        let cells_of =
-            |point| points.cells(point).iter().map(move |&(column, value)| (column, point as u32, value));
+        let cells_of = |point| {
+            let (columns, values) = points.cells(point);
+            columns.iter().zip(values).map(move |(&column, &value)| (column, point as u32, value))
+        };
         let mut sorted: Vec<_> = (0..points.len).flat_map(cells_of).collect();
         sorted.sort_unstable_by_key(|cell| u64::from(cell.0) << 32 | u64::from(cell.1));
         let (mut columns, mut starts) = (Vec::new(), vec![0]);
@@ -121,18 +131,26 @@ impl<T: Precision> Postings<T> {
             columns.push(run[0].0);
             starts.push(starts[starts.len() - 1] + run.len());
         }
-        let is_distant =
-            space.kernel.is_radial() && points.squares.iter().any(|square| square * space.factor > 1e4);
+        let far = (1e4 / space.factor).min(1e300);
+        let is_distant = space.kernel.is_radial() && points.squares.iter().any(|&square| square > far);
         let mut squares = points.squares.clone();
         squares.resize(points.len.next_multiple_of(STRIP), 0.0);
         let cells = sorted.into_iter().map(|(_, point, value)| (point, value)).collect();
-        Self { columns, starts, cells, squares, distant: is_distant.then(|| points.clone()) }
+        Self {
+            columns,
+            starts,
+            cells,
+            squares,
+            width: space.width,
+            far,
+            distant: is_distant.then(|| points.clone()),
+        }
     }
 
-    fn products(&self, cells: &[(u32, f64)], sums: &mut [f64]) {
+    fn products(&self, (columns, values): SparseRow<'_>, sums: &mut [f64]) {
         sums.fill(0.0);
-        for &(column, value) in cells {
-            if let Ok(at) = self.columns.binary_search(&column) {
+        for (column, value) in columns.iter().zip(values) {
+            if let Ok(at) = self.columns.binary_search(column) {
                 for &(point, other) in &self.cells[self.starts[at]..self.starts[at + 1]] {
                     sums[point as usize] += value * other;
                 }
@@ -146,26 +164,13 @@ impl<T: Precision> Postings<T> {
             let distance = (square + other) - 2.0 * *product;
             *product = if distance < 0.0 { 0.0 } else { distance };
         }
-        let Some(own) = &self.distant else { return };
+        // Each pair decides for itself, or its bits would depend on what else is in the panel.
+        let Some(own) = self.distant.as_ref().filter(|_| square > self.far) else { return };
         for (other, distance) in products[..own.len].iter_mut().enumerate() {
             let trusted = *distance > 1e-4 * (square + self.squares[other]);
-            if !trusted {
-                *distance = squared_distance(points.cells(point), own.cells(other));
+            if !trusted && self.squares[other] > self.far {
+                *distance = Metric::Euclidean.sparse_key(points.cells(point), own.cells(other), self.width);
             }
         }
     }
-}
-
-fn squared_distance(mut a: &[(u32, f64)], mut b: &[(u32, f64)]) -> f64 {
-    let mut sum = 0.0;
-    while let ([x, a_rest @ ..], [z, b_rest @ ..]) = (a, b) {
-        let difference;
-        (difference, a, b) = match x.0.cmp(&z.0) {
-            Ordering::Less => (x.1, a_rest, b),
-            Ordering::Equal => (x.1 - z.1, a_rest, b_rest),
-            Ordering::Greater => (z.1, a, b_rest),
-        };
-        sum += difference * difference;
-    }
-    a.iter().chain(b).fold(sum, |sum, cell| sum + cell.1 * cell.1)
 }

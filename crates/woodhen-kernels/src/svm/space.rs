@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Precision;
 use crate::{
+    distance::SparseRow,
     linalg::dot,
     matrix::{Float, Matrix},
     with_floats,
@@ -134,15 +135,23 @@ impl fmt::Debug for Space {
 pub struct Points<T> {
     pub(super) len: usize,
     pub(super) dense: Vec<T>,
-    /// In a sparse space: where each row starts, the cells, and each row's sum of squares.
+    /// In a sparse space: where each row starts, the cells' columns and values, and each row's sum of squares.
     starts: Vec<usize>,
-    cells: Vec<(u32, f64)>,
+    columns: Vec<u32>,
+    values: Vec<f64>,
     pub(super) squares: Vec<f64>,
 }
 
 impl<T: Precision> Points<T> {
     fn new() -> Self {
-        Self { len: 0, dense: Vec::new(), starts: vec![0], cells: Vec::new(), squares: Vec::new() }
+        Self {
+            len: 0,
+            dense: Vec::new(),
+            starts: vec![0],
+            columns: Vec::new(),
+            values: Vec::new(),
+            squares: Vec::new(),
+        }
     }
 
     /// No rows, with room for one of up to 65,536 cells.
@@ -158,7 +167,8 @@ impl<T: Precision> Points<T> {
         self.len = 0;
         self.dense.clear();
         self.starts.truncate(1);
-        self.cells.clear();
+        self.columns.clear();
+        self.values.clear();
         self.squares.clear();
     }
 
@@ -166,10 +176,12 @@ impl<T: Precision> Points<T> {
     pub fn push_cells(&mut self, space: &Space, cells: impl Iterator<Item = (usize, f64)>) {
         if space.sparse {
             self.len += 1;
-            self.cells
-                .extend(cells.filter(|cell| cell.1 != 0.0).map(|(column, value)| (column as u32, value)));
-            self.starts.push(self.cells.len());
-            self.squares.push(self.cells(self.len - 1).iter().map(|cell| cell.1 * cell.1).sum());
+            for (column, value) in cells.filter(|cell| cell.1 != 0.0) {
+                self.columns.push(column as u32);
+                self.values.push(value);
+            }
+            self.starts.push(self.values.len());
+            self.squares.push(self.cells(self.len - 1).1.iter().map(|value| value * value).sum());
             return;
         }
         let start = self.dense.len();
@@ -219,7 +231,8 @@ impl<T: Precision> Points<T> {
     }
 
     #[inline]
-    pub(super) fn cells(&self, point: usize) -> &[(u32, f64)] {
-        &self.cells[self.starts[point]..self.starts[point + 1]]
+    pub(super) fn cells(&self, point: usize) -> SparseRow<'_> {
+        let span = self.starts[point]..self.starts[point + 1];
+        (&self.columns[span.clone()], &self.values[span])
     }
 }

@@ -106,7 +106,7 @@ pub(super) fn finish<S: Simd, T: Precision>(simd: S, kernel: Kernel, values: &mu
 }
 
 /// Replaces each distance `d` by `e^-d`. The general exponential guards both ends of its range, and
-/// would cost as much as the distances do.
+/// would cost as much as the distances do. A NaN is a distance that overflowed, and counts as far.
 #[inline(always)]
 #[allow(clippy::needless_range_loop)]
 fn decay<S: Simd, T: Precision>(simd: S, values: &mut [T]) {
@@ -131,7 +131,8 @@ fn decay<S: Simd, T: Precision>(simd: S, values: &mut [T]) {
     for values in values.chunks_exact_mut(lanes * VECTORS) {
         let (mut rounded, mut rest) = ([rounder; VECTORS], [rounder; VECTORS]);
         for at in 0..VECTORS {
-            let distance = T::Vector::<S>::from_slice(simd, &values[at * lanes..][..lanes]).min(farthest);
+            let distance =
+                T::Vector::<S>::from_slice(simd, &values[at * lanes..][..lanes]).min_precise(farthest);
             rounded[at] = distance.mul_add(rate, rounder);
             rest[at] = distance.mul_add(rate, rounder - rounded[at]);
         }

@@ -7,3 +7,4 @@ mod linalg;
 mod moments;
 mod neighbors;
 mod sort;
+mod svm;
