@@ -101,10 +101,11 @@ impl Node {
     }
 }
 
+/// It saturates, since a damaged tree's numbers can overflow a 32-bit `usize`.
 #[inline(always)]
 fn span(bits: u64) -> Range<usize> {
     let start = bits as u32 as usize;
-    start..start + (bits >> 32) as usize
+    start..start.saturating_add((bits >> 32) as usize)
 }
 
 /// A binary tree in flat arrays. Node 0 is the root, and children come after their parent.
@@ -199,7 +200,9 @@ impl Tree {
     pub fn output_range(&self) -> Range<usize> {
         let (mut start, mut end) = (usize::MAX, 0);
         for leaf in self.nodes.iter().filter(|node| node.step == 0) {
-            self.for_outputs_of(leaf.test, |index, _| (start, end) = (start.min(index), end.max(index + 1)));
+            self.for_outputs_of(leaf.test, |index, _| {
+                (start, end) = (start.min(index), end.max(index.saturating_add(1)))
+            });
         }
         start..end
     }
@@ -360,16 +363,16 @@ impl TryFrom<Stored> for Tree {
         let mut reached = vec![false; count];
         reached[0] = true;
         // Spans are counted too, since overlapping ones would make a small file slow to use.
-        let (mut codes, mut outputs) = (0, 0);
+        let (mut codes, mut outputs) = (0_usize, 0_usize);
         for (at, node) in nodes.iter().enumerate() {
             let fits = if node.step == 0 {
                 let span = span(node.test ^ LEAF);
-                outputs += span.len();
+                outputs = outputs.saturating_add(span.len());
                 node.column == 0 && node.test & LEAF == LEAF && (span.is_empty() || span.end <= amounts.len())
             } else {
                 let listing = if node.column & LIST == 0 { 0..0 } else { span(node.test) };
-                codes += listing.len();
-                let children = reached.get_mut(at + node.step as usize..).and_then(<[_]>::first_chunk_mut);
+                codes = codes.saturating_add(listing.len());
+                let children = reached[at..].get_mut(node.step as usize..).and_then(<[_]>::first_chunk_mut);
                 children.is_some_and(|children| std::mem::replace(children, [true; 2]) == [false; 2])
                     && node.column & (MASK | LIST) != MASK | LIST
                     && listing.end <= listed.len()
@@ -388,5 +391,31 @@ impl TryFrom<Stored> for Tree {
             nodes,
             listed,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_that_overflow_32_bits_are_refused() {
+        let cover = Cover::new(1.0, 1);
+        let split = Split { column: 0, test: Test::Among(vec![70]), missing_right: false };
+        let mut tree = Tree::new(cover);
+        tree.branch(0, &split, 0.0, [cover; 2]);
+        tree.branch(1, &split, 0.0, [cover; 2]);
+        tree.set_outputs(2, [(0, 0.5)]);
+        let loaded = |damage: fn(&mut Stored)| {
+            let mut stored = Stored::from(tree.clone());
+            damage(&mut stored);
+            Tree::try_from(stored)
+        };
+        assert!(loaded(|_| ()).is_ok());
+        assert!(loaded(|stored| stored.steps[1] = u32::MAX).is_err());
+        assert!(loaded(|stored| stored.tests[1] = 0xFFFF_FFFF_0000_0000).is_err());
+        assert!(loaded(|stored| stored.tests[1] = 0xFFFF_FFFF_0000_0002).is_err());
+        assert!(loaded(|stored| stored.tests[3] = LEAF | 0x2_FFFF_FFFE).is_err());
+        assert!(loaded(|stored| stored.tests[3] = LEAF | 0xFFFF_FFFF).unwrap().output_range().end >= MOST);
     }
 }

@@ -83,8 +83,11 @@ pub(super) fn strip_len(level: Level) -> usize {
     match level {
         #[cfg(target_arch = "x86_64")]
         Level::Avx512(_) => 64,
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(_) => 16,
+        #[cfg(target_arch = "aarch64")]
+        Level::Neon(_) => 16,
         Level::Portable(_) => 8,
-        _ => 16,
     }
 }
 
