@@ -23,6 +23,9 @@ use crate::{
     rows::{NONE, Skipped, check_size, number_by_first_row},
 };
 
+/// Weights are added as whole numbers of grains, with this many to a weight of 1.
+const GRAINS: f64 = (1_u128 << 64) as f64;
+
 /// Finds dense regions of any shape, and leaves the other rows as noise.
 ///
 /// A *core* row has at least `min_points` rows, itself included, within the radius. Core rows within the
@@ -81,14 +84,20 @@ impl Dbscan {
                 group.iter().map(|&row| std::mem::take(&mut masses[row as usize])).sum();
         }
         let rows: Vec<u32> = (0..n_rows as u32).filter(|&row| masses[row as usize] > 0.0).collect();
+        // Neighbours come in no fixed order, which would show in a sum of floats.
+        let grains: Option<Vec<u128>> =
+            weights.map(|_| masses.iter().map(|mass| (mass * GRAINS).round() as u128).collect());
         let (task, sets) = (monitor.task("DBSCAN", 2 * rows.len()), DisjointSets::new(n_rows));
         let cores: Vec<AtomicBool> = (0..n_rows).map(|_| AtomicBool::new(false)).collect();
         let is_core = |neighbor: &&Neighbor| cores[neighbor.row as usize].load(SeqCst);
         let may_border = index.map(Queries::rows_of(matrix, &rows), reach, &task, |query, found| {
             let row = rows[query];
-            let mass = match weights {
+            let mass = match &grains {
                 None => found.iter().map(|neighbor| neighbor.copies).sum::<u32>().into(),
-                Some(_) => found.iter().map(|neighbor| masses[neighbor.row as usize]).sum::<f64>(),
+                Some(grains) => {
+                    let each = found.iter().map(|neighbor| grains[neighbor.row as usize]);
+                    each.fold(0, u128::saturating_add) as f64 / GRAINS
+                }
             };
             if mass < self.min_points as f64 {
                 return found.len() > 1;

@@ -58,6 +58,17 @@ fn follows_the_definition_on_awkward_data() {
 }
 
 #[test]
+fn the_order_of_neighbours_does_not_change_their_total_weight() {
+    // Added from the left, the first comes to just under 1 and the second to 1.
+    for weights in [[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]] {
+        let data = column(&[0.0, 1.0, 2.0]).with_weights(weights.to_vec()).unwrap();
+        let n_cores =
+            |min_points| Dbscan::new(5.0).min_points(min_points).fit(&data).unwrap().core_rows().len();
+        assert_eq!([n_cores(1), n_cores(2)], [3, 0], "{weights:?}");
+    }
+}
+
+#[test]
 fn all_noise_is_explained_and_bad_settings_are_refused() {
     let data = column(&[0.0, 1.0, 2.0]);
     assert!(Dbscan::new(0.5).fit(&data).unwrap().to_string().contains("every row is noise"));
