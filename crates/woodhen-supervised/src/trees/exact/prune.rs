@@ -8,8 +8,12 @@ use super::{Criterion, Ground, Grower, Loss, Measure, Sample, medians::median};
 use crate::trees::examples::Target;
 
 /// How a fully grown tree is cut back.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Pruning {
+    /// `Pessimistic`, with C4.5's confidence of 0.25 for up to 50 rows, falling to 0.1 from 125 rows on.
+    /// The higher one overfits large tables, and the lower one leaves nothing of a tiny table's tree.
+    #[default]
+    Automatic,
     /// Not at all.
     None,
     /// A subtree stays if it beats one leaf by more than chance would. A lower `confidence`, which is above
@@ -28,16 +32,10 @@ pub enum Pruning {
     CostComplexity(f64),
 }
 
-impl Default for Pruning {
-    fn default() -> Self {
-        Self::Pessimistic { confidence: 0.1 }
-    }
-}
-
 impl Pruning {
     pub(in crate::trees) fn check(self, owner: &str) -> Result<()> {
         match self {
-            Self::None => Ok(()),
+            Self::Automatic | Self::None => Ok(()),
             Self::Pessimistic { confidence } => {
                 let (name, valid) =
                     (format!("the confidence of {owner}::pruning"), confidence > 0.0 && confidence <= 0.5);
@@ -84,6 +82,12 @@ pub(in crate::trees) fn prune(
     let rows = |node: usize| starts[node] as usize..(starts[node] + tree.cover(node).rows) as usize;
     let (examples, mut grower) = (ground.examples, Grower::new(ground));
     let observations = sample.unit / examples.observation();
+    let pruning = match pruning {
+        Pruning::Automatic => {
+            Pruning::Pessimistic { confidence: (12.5 / (sample.weight * observations)).clamp(0.1, 0.25) }
+        }
+        chosen => chosen,
+    };
     let z = match pruning {
         Pruning::Pessimistic { confidence } => std::f64::consts::SQRT_2 * erfc_inv(2.0 * confidence),
         _ => 0.0,
@@ -116,7 +120,7 @@ pub(in crate::trees) fn prune(
                     (0..power).fold(alpha, |alpha, _| alpha * scale) * sample.weight,
                 )
             }
-            (Pruning::None, _) => unreachable!("returned above"),
+            (Pruning::Automatic | Pruning::None, _) => unreachable!("settled above"),
         };
         kept[node] = (cost, 1);
         if let Some(left) = tree.left(node) {

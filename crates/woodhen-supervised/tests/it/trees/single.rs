@@ -259,3 +259,21 @@ fn bad_settings_are_named() {
         assert!(error.kind() == ErrorKind::Setting && error.message().contains(setting), "{error}");
     }
 }
+
+#[test]
+fn the_default_pruning_is_milder_on_a_tiny_table() {
+    let leaves =
+        |pruning, data: &Dataset| DecisionTree::new().pruning(pruning).fit(data).unwrap().tree().n_leaves();
+    for (n_rows, confidence, other) in [(50, 0.25, 0.1), (125, 0.1, 0.25)] {
+        let mut differs = false;
+        for seed in 0..10 {
+            let table = Table::new(n_rows, 2, 3, seed);
+            let labels = table.targets.iter().map(|&target| target as u32);
+            let data = table.data(false).without_weights().with_labels(labels).unwrap();
+            let automatic = leaves(Pruning::Automatic, &data);
+            assert_eq!(automatic, leaves(Pruning::Pessimistic { confidence }, &data));
+            differs |= automatic != leaves(Pruning::Pessimistic { confidence: other }, &data);
+        }
+        assert!(differs);
+    }
+}
