@@ -46,7 +46,7 @@ pub struct Lda {
 }
 
 impl Lda {
-    /// With no shrinkage.
+    /// With no shrinkage, unless rows are few.
     pub fn new() -> Self {
         Self::default()
     }

@@ -14,8 +14,11 @@ const VARIANCE_FLOOR: f64 = 1e-9;
 /// the number of columns, and does not depend on the columns' units.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Shrinkage {
-    /// Not at all.
+    /// As `Automatic` if there are fewer than two rows for each column that varies, not counting one row
+    /// for each class. Otherwise not at all.
     #[default]
+    IfRowsAreFew,
+    /// Not at all.
     None,
     /// By this share, from 0 to 1.
     Fixed(f64),
@@ -70,10 +73,18 @@ impl Pooled {
         let floored =
             |(at, all): (usize, &Spread)| covariances[at * (width + 1)].max(VARIANCE_FLOOR * all.variance);
         let variances: Vec<f64> = spreads.iter().enumerate().map(floored).collect();
+        // Weights that average less than 1 would otherwise make a large table look like a few rows.
+        let n_rows: usize = moments.iter().map(|class| class[0].count()).sum();
+        let observations = classes.totals.iter().sum::<f64>().max(n_rows as f64);
+        let n_varying = variances.iter().filter(|&&variance| variance > 0.0).count();
+        let has_enough = n_varying < 2 || observations >= (2 * n_varying + classes.len()) as f64;
         let shrinkage = match shrinkage {
+            Shrinkage::IfRowsAreFew if has_enough => 0.0,
             Shrinkage::None => 0.0,
             Shrinkage::Fixed(share) => settings::unit_interval("the shrinkage", share).map(|()| share)?,
-            Shrinkage::Automatic => automatic_share(&covariances, &variances, classes.totals.iter().sum()),
+            Shrinkage::Automatic | Shrinkage::IfRowsAreFew => {
+                automatic_share(&covariances, &variances, observations)
+            }
         };
         covariances.iter_mut().for_each(|covariance| *covariance *= 1.0 - shrinkage);
         covariances
@@ -89,9 +100,8 @@ impl Pooled {
         let centroids = whitening.coordinates(&offsets.collect::<Vec<_>>(), classes.len());
         let notes = Vec::from_iter((whitening.dependent > 0).then(|| {
             let lost = counted(whitening.dependent, "direction");
-            Note::Other(format!(
-                "left out {lost} with no spread within classes; with few rows, set a `shrinkage`"
-            ))
+            let cure = if has_enough { "" } else { "; with so few rows, set a `shrinkage`" };
+            Note::Other(format!("left out {lost} with no spread within classes{cure}"))
         }));
         Ok(Self { priors, origin, variances, shrinkage, whitening, centroids, notes })
     }
@@ -117,7 +127,8 @@ fn automatic_share(covariances: &[f64], variances: &[f64], weight: f64) -> f64 {
 macro_rules! discriminant_settings {
     ($settings:ty, $model:ty, $detail:expr) => {
         impl $settings {
-            /// How far covariances are shrunk: a share from 0 to 1, or a [`Shrinkage`]. The default is none.
+            /// How far covariances are shrunk: a share from 0 to 1, or a [`Shrinkage`]. By default they
+            /// are shrunk only if rows are few.
             pub fn shrinkage(self, shrinkage: impl Into<Shrinkage>) -> Self {
                 Self { shrinkage: shrinkage.into(), ..self }
             }

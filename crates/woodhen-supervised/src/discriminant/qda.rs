@@ -55,7 +55,7 @@ pub struct Qda {
 }
 
 impl Qda {
-    /// With no shrinkage.
+    /// With no shrinkage, unless rows are few.
     pub fn new() -> Self {
         Self::default()
     }

@@ -1,8 +1,9 @@
 //! Discriminant analysis.
 
+use rand::Rng;
 use woodhen_core::{
     ClassWeights, Classification, Classifier, ClassifierModel, Column, Dataset, ErrorKind, KFold,
-    LeaveOneOut, Model, Splitter, Transformer, TransformerModel, ndarray::Array2,
+    LeaveOneOut, Model, Splitter, Transformer, TransformerModel, ndarray::Array2, random,
 };
 use woodhen_supervised::prelude::*;
 
@@ -113,4 +114,24 @@ fn too_many_columns_and_bad_settings_are_refused() {
     let wide = Dataset::from_csr(100_000, vec![0, 1, 2], vec![0, 9], vec![1.0, 1.0]).unwrap();
     assert_eq!(Lda::new().fit(&wide.with_labels([0, 1]).unwrap()).unwrap_err().kind(), ErrorKind::Limit);
     assert_eq!(Qda::new().shrinkage(1.5).fit(&labelled(table("x"))).unwrap_err().kind(), ErrorKind::Setting);
+}
+
+#[test]
+fn few_rows_for_the_columns_are_shrunk_by_default() {
+    let cloud = |n_rows: usize, seed: u64| {
+        let mut stream = random::stream(seed, 0);
+        let cell = |(row, _)| stream.random_range(-1.0..1.0) + 0.4 * (row % 2) as f64;
+        let cells = Array2::from_shape_fn((n_rows, 60), cell);
+        Dataset::from(cells).with_labels((0..n_rows).map(|row| (row % 2) as u32)).unwrap()
+    };
+    let (train, test) = (cloud(62, 1), cloud(500, 2));
+    let n_right = |lda: Lda| {
+        let (predicted, truth) = (lda.fit(&train).unwrap().predict(&test).unwrap(), test.labels().unwrap());
+        predicted.iter().zip(truth.iter()).filter(|(a, b)| a == b).count()
+    };
+    assert!(n_right(Lda::new()) > 475);
+    assert!(n_right(Lda::new().shrinkage(Shrinkage::None)) < 450);
+    // Weights that are shares of a whole do not make many rows few.
+    let shares = test.with_weights([0.002; 500]).unwrap();
+    assert_eq!(Lda::new().fit(&shares).unwrap().shrinkage(), 0.0);
 }
