@@ -27,6 +27,8 @@ use super::{
 const CHUNK: usize = 4096;
 /// With no more columns than this, Newton's method goes first.
 const NARROW: usize = 128;
+/// Newton's method carries on from coordinate descent if the gap is within this share of the objective.
+const USEFUL_START: f64 = 0.9;
 
 pub(super) struct Solver<'a> {
     design: Design,
@@ -84,10 +86,12 @@ impl<'a> Solver<'a> {
         let descended = (width > NARROW)
             .then(|| coordinate::descend(self, problem, c, self.limit.min(patience), &mut meter));
         let plane = match descended.transpose()? {
-            None => newton::minimise(self, problem, c, self.limit, &mut meter)?,
+            None => newton::minimise(self, problem, c, None, self.limit, &mut meter)?,
             Some(first) if first.is_within(self.tolerance) || first.passes >= self.limit => first,
             Some(first) => {
-                let second = newton::minimise(self, problem, c, self.limit - first.passes, &mut meter)?;
+                let start = first.is_within(USEFUL_START).then_some(&first);
+                let second =
+                    newton::minimise(self, problem, c, start, self.limit - first.passes, &mut meter)?;
                 let passes = first.passes + second.passes;
                 let is_better = second.is_within(self.tolerance) || second.objective <= first.objective;
                 Plane { passes, ..if is_better { second } else { first } }

@@ -13,17 +13,22 @@ use crate::svm::{
     problem::{Meter, Problem},
 };
 
-/// Stops within the tolerance, or after `limit` steps.
+/// Goes on from `start`, or from zero. Stops within the tolerance, or after `limit` steps.
 pub(super) fn minimise(
     solver: &Solver<'_>,
     problem: &Problem,
     c: f64,
+    start: Option<&Plane>,
     limit: usize,
     meter: &mut Meter<'_>,
 ) -> Result<Plane> {
     let (n_rows, width) = (problem.rows.len(), solver.design.width());
-    // With exact directions, more digits cost little.
-    let extra = if width <= direction::MAX_FACTORED { solver.tolerance } else { 0.1 };
+    // With exact directions, more digits cost little, unless most of the work is already done.
+    let extra = match start {
+        _ if width > direction::MAX_FACTORED => 0.1,
+        Some(_) => 1.0,
+        None => solver.tolerance,
+    };
     let aim = (solver.tolerance * extra).max(1e-13).min(solver.tolerance);
     let plane = Plane::start(problem, c, width);
     let mut state = State {
@@ -33,6 +38,13 @@ pub(super) fn minimise(
         combination: vec![0.0; width + 1],
         plane,
     };
+    if let Some(start) = start {
+        state.errors = start.dual.residuals.iter().map(|residual| residual - start.bias).collect();
+        state.anchors.copy_from_slice(&start.dual.multipliers);
+        state.sharpness *= 16.0;
+        state.plane.weights.copy_from_slice(&start.weights);
+        state.plane.bias = start.bias;
+    }
     let (mut changes, mut least_gap, mut idle_steps) = (vec![0.0; n_rows], f64::INFINITY, 0);
     let mut is_new_round = true;
     loop {
