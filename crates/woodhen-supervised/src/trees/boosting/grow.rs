@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use woodhen_core::Result;
+use woodhen_core::{Matrix, Result};
 use woodhen_kernels::{
     memory,
     trees::{Binned, Coding, Cover, Demands, Gathered, Sum, Tree},
@@ -48,6 +48,8 @@ struct Node {
     left: Option<usize>,
     /// Kept while the node may be split, if there is room, so that one child's comes by subtraction.
     histogram: Option<Vec<Sum>>,
+    /// The columns of a sparse matrix that store enough of the node's rows to split it, or a child.
+    live_columns: Option<Vec<u32>>,
 }
 
 pub(super) struct Grower<'a> {
@@ -114,7 +116,14 @@ impl<'a> Grower<'a> {
             return Ok(false);
         }
         let histogram = self.pass(rows(total), |_| {}, Some(0));
-        self.nodes.push(Node { sum: total, depth: 0, choice: None, left: None, histogram });
+        self.nodes.push(Node {
+            sum: total,
+            depth: 0,
+            choice: None,
+            left: None,
+            histogram,
+            live_columns: None,
+        });
         self.choose(0, columns, demands);
 
         while let Some(parent) = self.most_promising().filter(|_| self.nodes.len().div_ceil(2) < *max_leaves)
@@ -127,6 +136,7 @@ impl<'a> Grower<'a> {
             let (sides, depth, whole) =
                 ([choice.left, node.sum - choice.left], node.depth + 1, node.histogram.take());
             node.left = Some(first);
+            let live_columns = node.live_columns.take();
             let wanted = sides.map(|sum| first / 2 + 2 < *max_leaves && may_split(sum, depth));
             let small = usize::from(rows(sides[1]) < rows(sides[0]));
             let divide = |shard: &mut Shard| {
@@ -148,9 +158,9 @@ impl<'a> Grower<'a> {
             histograms.rotate_left(small);
             for ((sum, wanted), mut histogram) in sides.into_iter().zip(wanted).zip(histograms) {
                 self.spare_histograms.extend(histogram.take_if(|_| !wanted));
-                self.nodes.push(Node { sum, depth, choice: None, left: None, histogram });
+                self.nodes.push(Node { sum, depth, choice: None, left: None, histogram, live_columns: None });
             }
-            self.choose(first, columns, demands);
+            self.choose(first, live_columns.as_deref().unwrap_or(columns), demands);
         }
         Ok(self.nodes.len() > 1)
     }
@@ -205,8 +215,18 @@ impl<'a> Grower<'a> {
     /// Finds the best split of the nodes from `first` on, and lets go of the histograms that are not needed
     /// or have no room.
     fn choose(&mut self, first: usize, columns: &[u32], demands: Demands) {
-        let Table { binned, codings, .. } = self.table;
+        let Table { examples, binned, codings, .. } = self.table;
         let choose = |node: &mut Node| {
+            if let (Matrix::Sparse(_), Some(histogram)) = (&examples.matrix, &node.histogram) {
+                // The side of a split that has no zeros is made of stored cells.
+                let is_live = |&column: &u32| {
+                    let stored: Sum = histogram[binned.bins(column as usize)].iter().copied().sum();
+                    demands.packing.rows(stored) >= demands.min_rows
+                        && demands.packing.curvature(stored) >= demands.min_curvature
+                };
+                node.live_columns = Some(columns.iter().copied().filter(is_live).collect());
+            }
+            let columns = node.live_columns.as_deref().unwrap_or(columns);
             let best =
                 |histogram: &Vec<Sum>| Choice::best(binned, codings, columns, histogram, node.sum, demands);
             node.choice = node.histogram.as_ref().and_then(best).map(|choice| {

@@ -111,3 +111,15 @@ fn sharing_rows_or_columns_among_threads_changes_nothing() {
         assert!(misses.len() == 16 && misses.values().all(|miss: &f64| miss.abs() < 1e-6));
     }
 }
+
+#[test]
+fn skipping_thin_sparse_columns_changes_no_tree() {
+    let table = Table::new(400, 5, 3, 7);
+    let booster = GradientBoostingRegressor::new().rounds(5);
+    for booster in [booster.clone(), booster.min_leaf(8)] {
+        let [dense, sparse] = [false, true].map(|sparse| booster.fit(&table.data(sparse)).unwrap());
+        for (dense, sparse) in dense.trees().zip(sparse.trees()) {
+            assert_eq!(dense.to_string(), sparse.to_string());
+        }
+    }
+}
