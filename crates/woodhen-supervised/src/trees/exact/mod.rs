@@ -11,10 +11,13 @@ mod scan;
 pub(super) use grow::{Grower, grow_in_parallel};
 pub use prune::Pruning;
 pub(super) use prune::prune;
-use woodhen_core::{Matrix, Result, settings};
-use woodhen_kernels::trees::{EXACT, Item, Ranks, scale_to, whole};
+use woodhen_core::{Dense, Matrix, Result, settings};
+use woodhen_kernels::{
+    trees::{EXACT, Item, Ranks, scale_to, whole},
+    with_floats,
+};
 
-use super::examples::{Examples, SortedColumns, Target};
+use super::examples::{Examples, SortedColumns, Target, transposed};
 
 /// What a classification tree's splits improve.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,8 +80,8 @@ pub(super) struct Plan {
 enum Index {
     Ranks(Ranks),
     Columns(SortedColumns),
-    /// The search reads a dense matrix itself.
-    None,
+    /// A dense matrix's transpose, so that each column's cells are close together.
+    Transposed(Dense),
 }
 
 /// What all the trees of one fit grow from.
@@ -100,7 +103,11 @@ impl<'a> Ground<'a> {
     pub fn new(examples: &'a Examples, plan: Plan) -> Result<Self> {
         let index = match &examples.matrix {
             Matrix::Sparse(matrix) => Index::Columns(SortedColumns::new(matrix)),
-            _ if plan.random_cuts || plan.measure == Measure::Numbers(Loss::Absolute) => Index::None,
+            Matrix::Dense(matrix) if plan.random_cuts || plan.measure == Measure::Numbers(Loss::Absolute) => {
+                Index::Transposed(
+                    with_floats!(matrix.values(), values => transposed(values, matrix.n_columns())),
+                )
+            }
             Matrix::Dense(matrix) => Index::Ranks(Ranks::new(matrix, examples.data.monitor())?),
         };
         Ok(Self { examples, plan, index })

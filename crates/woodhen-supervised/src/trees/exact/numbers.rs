@@ -63,46 +63,75 @@ pub(super) fn best_cut(node: Node<'_>, cells: &[Pair], room: &mut Vec<f64>) -> O
 }
 
 /// A cut drawn evenly between the least and the greatest value, with missing cells on a random side.
-pub(super) fn random_cut(node: Node<'_>, cells: &[Pair], luck: u64, room: &mut Vec<f64>) -> Option<Found> {
+/// `position` says where in the node each of `values` belongs. Rows that have none hold zero.
+#[inline(always)]
+pub(super) fn random_cut(
+    node: Node<'_>,
+    values: &[f64],
+    position: impl Fn(usize) -> usize,
+    luck: u64,
+    room: &mut Vec<f64>,
+) -> Option<Found> {
     let Node { tally, items, .. } = node;
-    let (zero, has_zeros) = (sort::key(0.0), cells.len() < items.len());
-    let (mut least, mut greatest, mut has_missing) =
-        if has_zeros { (zero, zero, false) } else { (NAN_KEY, 0, false) };
-    for key in cells.iter().map(|cell| cell.key()) {
-        has_missing |= key == NAN_KEY;
-        (least, greatest) = (least.min(key), greatest.max(if key == NAN_KEY { 0 } else { key }));
+    let has_zeros = values.len() < items.len();
+    let (mut low, mut high, has_missing) = extent(values);
+    if has_zeros {
+        (low, high) = (low.min(0.0), high.max(0.0));
     }
-    if least > greatest || (least == greatest && !has_missing) {
+    if low > high || (low == high && !has_missing) {
         return None;
     }
-    let (low, high, share) =
-        (sort::value(least), sort::value(greatest), (luck >> 11) as f64 / (1_u64 << 53) as f64);
+    let share = (luck >> 11) as f64 / (1_u64 << 53) as f64;
     let (threshold, missing_right) = match low.max(f64::MIN) * (1.0 - share) + high.min(f64::MAX) * share {
-        _ if least == greatest => (f64::INFINITY, true),
-        drawn => (if (low..high).contains(&drawn) { drawn } else { low }, luck & 1 == 1),
+        _ if low == high => (f64::INFINITY, true),
+        drawn => (if (low..high).contains(&drawn) { drawn } else { low + 0.0 }, luck & 1 == 1),
     };
 
-    let last_left = sort::key(threshold);
-    let goes_right = |key: u64| (key > last_left) & (missing_right | (key != NAN_KEY));
-    // Neighbouring cells add to different copies of both sides' sums, so as not to wait for each other.
-    let (channels, copies) = (tally.totals().len(), if cells.len() > 64 { 4 } else { 1 });
+    // Only one side is added up: the one without the zeros, or else the smaller. Sums are whole numbers,
+    // so the other follows exactly.
+    let goes_right = |value: f64| (value > threshold) | (missing_right & value.is_nan());
+    let sums_right = match has_zeros {
+        true => !goes_right(0.0),
+        false => 2 * values.iter().filter(|&&value| goes_right(value)).count() < values.len(),
+    };
     room.clear();
-    room.resize(2 * copies * channels, 0.0);
-    for (at, cell) in cells.iter().enumerate() {
-        let side = 2 * (at & (copies - 1)) + usize::from(goes_right(cell.key()));
-        tally.add(&mut room[side * channels..], items, cell.index as usize);
+    room.resize(tally.totals().len(), 0.0);
+    for (block, values) in values.chunks(64).enumerate() {
+        let bit = |(at, &value): (usize, &f64)| u64::from(goes_right(value) == sums_right) << at;
+        let mut bits = values.iter().enumerate().map(bit).fold(0, |bits, bit| bits | bit);
+        while bits != 0 {
+            tally.add(room, items, position(64 * block + bits.trailing_zeros() as usize));
+            bits &= bits - 1;
+        }
     }
-    let (sides, others) = room.split_at_mut(2 * channels);
-    for copy in others.chunks(2 * channels) {
-        sides.iter_mut().zip(copy).for_each(|(sum, more)| *sum += more);
+    if sums_right {
+        room.iter_mut().zip(tally.totals()).for_each(|(sum, total)| *sum = total - *sum);
     }
-    let (left, right) = sides.split_at_mut(channels);
-    if !goes_right(zero) {
-        left.iter_mut()
-            .zip(tally.totals().iter().zip(&*right))
-            .for_each(|(left, (total, right))| *left = total - right);
-    }
-    let (gain, left_weight) = tally.judge(left);
+    let (gain, left_weight) = tally.judge(room);
     let parting = Parting::Numbers { threshold, missing_right: has_missing.then_some(missing_right) };
     (gain >= 0.0).then_some(Found { gain, left_weight, parting })
+}
+
+/// The least and the greatest value, and whether any is missing.
+#[inline(always)]
+fn extent(values: &[f64]) -> (f64, f64, bool) {
+    let widen = |(low, high, has_missing): (f64, f64, bool), &value: &f64| {
+        (
+            if value < low { value } else { low },
+            if value > high { value } else { high },
+            has_missing | value.is_nan(),
+        )
+    };
+    let none = (f64::INFINITY, f64::NEG_INFINITY, false);
+    if values.len() < 16 {
+        return values.iter().fold(none, widen);
+    }
+    // Whole numbers in the values' order, unlike floats, may be compared in any order and so side by side.
+    let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
+    let keys = values.iter().map(|value| flip(value.to_bits() as i64));
+    let (low, high) = keys.fold((i64::MAX, i64::MIN), |(low, high), key| (low.min(key), high.max(key)));
+    match [low, high].map(|key| f64::from_bits(flip(key) as u64)) {
+        [low, high] if low <= high => (low, high, false),
+        _ => values.iter().fold(none, widen),
+    }
 }

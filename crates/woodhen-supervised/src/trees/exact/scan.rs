@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use woodhen_core::{Matrix, Sparse};
+use woodhen_core::{Dense, Matrix, Sparse};
 use woodhen_kernels::{
     matrix::Float,
+    simd,
     sort::{self, Pair},
     trees::{Item, LANES, Lane, Ranks, Search, Split, Tally, partition},
     with_floats,
@@ -18,6 +19,9 @@ use super::{
     numbers,
 };
 use crate::trees::{examples::SortedColumns, splits::Parting};
+
+/// The rows that make one quick pass worth a look at the monitor.
+const MANY_ROWS: usize = 1024;
 
 /// A node that is looking for a split.
 #[derive(Clone, Copy)]
@@ -58,6 +62,16 @@ struct Entrant {
     luck: u64,
 }
 
+impl Entrant {
+    #[inline]
+    fn offer(self, found: Option<Found>, contest: &mut Contest) {
+        if let Some(Found { gain, left_weight, parting }) = found {
+            let Self { column, turn, .. } = self;
+            contest.enter(Offer { column, turn, gain, left_weight, cut: Cut::Known(parting) });
+        }
+    }
+}
+
 impl Columns<'_> {
     fn len(&self) -> usize {
         match self {
@@ -87,7 +101,9 @@ pub(super) struct Scanner {
     sums: Vec<f64>,
     /// One column's values and their positions in the node. Rows that are left out hold zero.
     cells: Vec<Pair>,
-    /// The same for several columns of a sparse matrix, led by each column's place among them.
+    /// One column's values alone, for a random cut.
+    values: Vec<f64>,
+    /// Cells of several columns of a sparse matrix, led by each column's place among them.
     mixed_cells: Vec<(u32, Pair)>,
     /// A mark for each row and each column of a sparse matrix, all zero between uses.
     row_marks: Vec<u32>,
@@ -101,7 +117,42 @@ impl Scanner {
             (Index::Columns(sorted), Matrix::Sparse(matrix)) => {
                 self.scan_sparse(node, matrix, sorted, columns, contest)
             }
+            (Index::Transposed(matrix), _) if node.ground.plan.random_cuts => simd::vectorize(
+                #[inline(always)]
+                |_| self.cut_at_random(node, matrix, columns, contest),
+            ),
             _ => columns.iter().for_each(|entrant| self.scan_dense(node, entrant, contest)),
+        }
+    }
+
+    #[inline(always)]
+    fn cut_at_random(
+        &mut self,
+        node: Node<'_>,
+        transposed: &Dense,
+        columns: &Columns<'_>,
+        contest: &mut Contest,
+    ) {
+        let n_rows = transposed.n_columns();
+        for entrant in columns.iter() {
+            if node.ground.examples.categories(entrant.column).is_some() {
+                self.scan_dense(node, entrant, contest);
+                continue;
+            }
+            if node.items.len() > MANY_ROWS && node.is_cancelled() {
+                return;
+            }
+            self.values.resize(node.items.len(), 0.0);
+            with_floats!(transposed.values(), cells => {
+                let cells = &cells[entrant.column * n_rows..][..n_rows];
+                for (value, item) in self.values.iter_mut().zip(node.items) {
+                    *value = cells[item.row as usize].to_f64();
+                }
+            });
+            entrant.offer(
+                numbers::random_cut(node, &self.values, |at| at, entrant.luck, &mut self.sums),
+                contest,
+            );
         }
     }
 
@@ -147,11 +198,14 @@ impl Scanner {
     }
 
     fn scan_dense(&mut self, node: Node<'_>, entrant: Entrant, contest: &mut Contest) {
-        let Matrix::Dense(matrix) = &node.ground.examples.matrix else { return };
-        let width = matrix.n_columns();
+        let (matrix, start, step) = match (&node.ground.index, &node.ground.examples.matrix) {
+            (Index::Transposed(matrix), _) => (matrix, entrant.column * matrix.n_columns(), 1),
+            (_, Matrix::Dense(matrix)) => (matrix, entrant.column, matrix.n_columns()),
+            (_, Matrix::Sparse(_)) => return,
+        };
         self.cells.clear();
         with_floats!(matrix.values(), values => {
-            let key = |item: &Item| sort::key(values[item.row as usize * width + entrant.column].to_f64());
+            let key = |item: &Item| sort::key(values[start + item.row as usize * step].to_f64());
             self.cells.extend(node.items.iter().enumerate().map(|(at, item)| Pair::new(key(item), at as u32)));
         });
         self.judge(node, entrant, contest);
@@ -216,22 +270,35 @@ impl Scanner {
     }
 
     /// Searches the column that is in `cells`.
-    fn judge(&mut self, node: Node<'_>, Entrant { column, turn, luck }: Entrant, contest: &mut Contest) {
+    fn judge(
+        &mut self,
+        node: Node<'_>,
+        entrant @ Entrant { column, luck, .. }: Entrant,
+        contest: &mut Contest,
+    ) {
         if self.cells.is_empty() || node.is_cancelled() {
             return;
         }
         let luck = node.ground.plan.random_cuts.then_some(luck);
         let found = match (node.ground.examples.categories(column), luck, node.medians) {
             (Some(count), ..) => self.subsets.best(node, &self.cells, count, luck, contest.to_beat()),
-            (None, Some(luck), _) => numbers::random_cut(node, &self.cells, luck, &mut self.sums),
+            (None, Some(luck), _) => {
+                self.values.clear();
+                self.values.extend(self.cells.iter().map(|cell| sort::value(cell.key())));
+                numbers::random_cut(
+                    node,
+                    &self.values,
+                    |at| self.cells[at].index as usize,
+                    luck,
+                    &mut self.sums,
+                )
+            }
             (None, None, Some(medians)) => {
                 medians.best_cut(node.items, &self.cells, node.ground.plan.limits.min_leaf, |value| value)
             }
             (None, None, None) => numbers::best_cut(node, &self.cells, &mut self.sums),
         };
-        if let Some(Found { gain, left_weight, parting }) = found {
-            contest.enter(Offer { column, turn, gain, left_weight, cut: Cut::Known(parting) });
-        }
+        entrant.offer(found, contest);
     }
 
     /// Moves the items that go left to the front, and counts them.
@@ -249,6 +316,12 @@ impl Scanner {
             let n_left = partition(items, |row| (marks[row] == 1) == zero_right);
             cells.iter().for_each(|cell| marks[cell.index as usize] = 0);
             return n_left;
+        }
+        if let Index::Transposed(matrix) = &ground.index {
+            return with_floats!(matrix.values(), cells => {
+                let cells = &cells[split.column * matrix.n_columns()..];
+                partition(items, |row| !split.sends_right(cells[row].to_f64()))
+            });
         }
         partition(items, |row| !split.sends_right(ground.examples.cell(row, split.column)))
     }

@@ -56,3 +56,14 @@ fn with_every_row_and_column_a_stump_is_the_single_trees() {
         );
     }
 }
+
+#[test]
+fn each_random_cut_is_the_same_on_dense_and_sparse_cells() {
+    let table = Table::new(700, 4, 3, 5);
+    let forest = RandomForestRegressor::new().trees(3).extra_trees().min_leaf(2);
+    let [dense, sparse] = [false, true].map(|sparse| forest.fit(&table.data(sparse)).unwrap());
+    for (dense, sparse) in dense.trees().zip(sparse.trees()) {
+        assert!(dense.n_leaves() > 50);
+        assert_eq!(dense.to_string(), sparse.to_string());
+    }
+}
