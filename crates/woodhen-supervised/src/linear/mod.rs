@@ -7,6 +7,7 @@ mod normal_equations;
 mod quasi_newton;
 mod regression;
 mod regression_model;
+mod working_set;
 
 pub use logistic::{BatchLoss, LogisticModel, LogisticPoint, LogisticRegression, LogisticSummary, Penalty};
 pub use normal_equations::RegressionStatistics;

@@ -2,19 +2,19 @@
 
 use rayon::prelude::*;
 use woodhen_core::{
-    Dataset, Folds, Monitor, Regressor, Result, Training,
+    Dataset, Folds, Matrix, Monitor, Regressor, Result, Training,
     role::Regress,
     settings,
     trial::{self, Sink, Trial},
 };
 use woodhen_kernels::{
     moments::{Moment, Moments, Rows},
-    scoring::{Loss, Targets},
+    scoring::{Affine, Loss, Targets},
 };
 
 use super::{
     LinearModel, RegressionStatistics, descent::Descent, leave_one_out, normal_equations::check_spreads,
-    quasi_newton::Limits,
+    quasi_newton::Limits, working_set,
 };
 use crate::statistics::{self, Incremental, Origin, check_cells};
 
@@ -184,12 +184,18 @@ impl Problem {
             Self::Lasso { l1, l2, limits } => ("lasso", l1 * spread.weight(), l2 * spread.weight(), limits),
         };
         let descent = Descent { name, columns: &columns, sample: None, n_outputs: 1, l1, l2, limits };
-        let mut solution = descent.solve(vec![0.0; columns.len() + 1], data.monitor(), |model| {
-            Ok(Loss::of(&model, &matrix, Targets::Values(&target), data.weights(), data.monitor())?)
-        })?;
-        solution.point.truncate(columns.len());
-        let function = Origin::of(&columns).affine(solution.point, vec![spread.mean()]);
-        Ok(LinearModel { inputs, function, notes: solution.notes })
+        let loss = |model: &Affine, matrix: &Matrix| {
+            Ok(Loss::of(model, matrix, Targets::Values(&target), data.weights(), data.monitor())?)
+        };
+        let (mut weights, notes) = if l1 > 0.0 && !data.is_sparse() {
+            working_set::solve(&descent, &data, &matrix, loss)?
+        } else {
+            let solution =
+                descent.solve(vec![0.0; columns.len() + 1], data.monitor(), |model| loss(&model, &matrix))?;
+            (solution.point, solution.notes)
+        };
+        weights.truncate(columns.len());
+        Ok(LinearModel { inputs, function: Origin::of(&columns).affine(weights, vec![spread.mean()]), notes })
     }
 }
 

@@ -257,3 +257,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_wide_dense_lasso_finds_the_weights_that_all_columns_together_do() {
+    let mut stream = random::stream(3, 0);
+    let mut cell = || stream.random_range(-1.0..1.0);
+    let rows: Vec<Vec<f64>> = (0..30).map(|_| (0..2100).map(|_| 1.0 + cell()).collect()).collect();
+    let target: Vec<f64> = rows.iter().map(|row| row[7] - 2.0 * row[2000] + cell()).collect();
+    let columns = (0..30).flat_map(|_| 0..2100).collect::<Vec<u32>>();
+    let sparse =
+        Dataset::from_csr(2100, (0..=30).map(|row| 2100 * row).collect::<Vec<_>>(), columns, rows.concat());
+    let [dense, sparse] = [Dataset::from_rows(&rows), sparse]
+        .map(|data| data.unwrap().with_target_values(target.clone()).unwrap());
+    for lasso in [Lasso::new(0.05), Lasso::new(0.05).l1_ratio(0.1), Lasso::new(100.0)] {
+        let (ours, whole) = (lasso.fit(&dense).unwrap(), lasso.fit(&sparse).unwrap());
+        assert_eq!(ours.notes(), []);
+        assert_close(ours.coefficients().iter(), whole.coefficients().iter(), 1e-4);
+    }
+    assert_eq!(Lasso::new(0.05).max_iter(3).fit(&dense).unwrap().notes().len(), 1);
+}
