@@ -26,13 +26,14 @@ use crate::{
 
 /// A class whose variance in some direction is below this share of the pooled one counts as singular.
 const SINGULAR: f64 = 1e-10;
-/// The share of the pooled covariance that a singular class is given.
-const REPAIR: f64 = 1e-4;
+/// The share of the pooled covariance that a singular class is given. With much less, the count of its
+/// singular directions would outweigh the evidence of a row.
+const REPAIR: f64 = 0.1;
 
 /// Quadratic discriminant analysis: the likeliest normal distribution for each class.
 ///
 /// [`shrinkage`](Self::shrinkage) matters most, as every class needs more rows than there are columns.
-/// A class whose covariance is singular gets a ten-thousandth of the pooled one added, with a note.
+/// A class whose covariance is singular gets a tenth of the pooled one added, with a note.
 ///
 /// For `n` rows, `d` columns and `k` classes, fitting takes `n d² + k d³` time and `k d²` memory, and
 /// predicting `k d²` a row. It can go batch by batch through [`Incremental`].

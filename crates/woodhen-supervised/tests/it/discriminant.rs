@@ -83,6 +83,8 @@ fn a_class_of_one_row_is_repaired_and_reported() {
     assert_eq!(model.predict(&data).unwrap(), ["many", "many", "lone"]);
     assert!(model.notes()[0].to_string().contains("singular for \"lone\""));
     assert_close(&model.precision("many").unwrap(), &[4.0], 1e-12);
+    // The pooled variance is a sixth.
+    assert_close(&model.precision("lone").unwrap(), &[60.0], 1e-12);
 }
 
 #[test]
