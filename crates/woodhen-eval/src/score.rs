@@ -7,14 +7,15 @@ use woodhen_core::{ErrorKind, Result, display::number};
 
 use crate::{
     Evidence, Scored,
-    metrics::{Metric, Needs},
+    metrics::{Metric, Needs, Scale},
 };
 
 /// A metric's value over the folds of a cross-validation, and on each.
 ///
 /// The value comes from all the test rows pooled, which stays right when a fold has few rows of a class
 /// (Forman and Scholz, 2010). A ranking metric such as ROC AUC is instead the mean over the folds on which
-/// it has a value, because two models' scores are not comparable; it is pooled only if no fold has one.
+/// it has a value, because two models' scores are not comparable; it is pooled only if no fold has one,
+/// as under leave-one-out, which biases it downwards. A total counts the table once, however often it is tested.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Score {
@@ -37,6 +38,7 @@ impl Score {
         let folds: Vec<Option<f64>> = tested.folds().map(|fold| score(&fold)).collect::<Result<_>>()?;
         let value = match mean(&defined(&folds)) {
             Some(mean) if metric.needs() == Needs::Ranking || folds.len() == 1 => mean,
+            _ if metric.scale() == Scale::Total => tested.evidence.score(metric)? / tested.passes(),
             _ => tested.evidence.score(metric)?,
         };
         Ok(Self { metric: metric.name(), higher_is_better: metric.higher_is_better(), value, folds })
@@ -66,6 +68,7 @@ impl fmt::Display for Score {
         }
         match self.undefined_folds() {
             0 => Ok(()),
+            count if count == self.folds.len() => f.write_str(" (pooled, since no fold has a value alone)"),
             count => write!(f, " (no value on {count} of {} folds)", self.folds.len()),
         }
     }
@@ -77,11 +80,12 @@ pub(crate) struct Pooled<E> {
     pub evidence: E,
     /// The row after each fold's last.
     pub ends: Vec<usize>,
+    table_rows: usize,
 }
 
 impl<E: Evidence> Pooled<E> {
     /// There is at least one fold.
-    pub fn new(folds: Vec<E>) -> Result<Self> {
+    pub fn new(folds: Vec<E>, table_rows: usize) -> Result<Self> {
         let mut folds = folds.into_iter();
         let mut evidence = folds.next().expect("at least one fold");
         let mut ends = vec![evidence.n_rows()];
@@ -89,7 +93,12 @@ impl<E: Evidence> Pooled<E> {
             evidence.append(fold)?;
             ends.push(evidence.n_rows());
         }
-        Ok(Self { evidence, ends })
+        Ok(Self { evidence, ends, table_rows })
+    }
+
+    /// How many times over the table was tested, and at least once.
+    pub fn passes(&self) -> f64 {
+        (self.evidence.n_rows() as f64 / self.table_rows as f64).max(1.0)
     }
 
     pub fn spans(&self) -> impl ExactSizeIterator<Item = std::ops::Range<usize>> {

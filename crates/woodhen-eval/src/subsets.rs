@@ -13,15 +13,8 @@ pub(crate) struct Subsets<'a> {
 
 impl<'a> Subsets<'a> {
     pub fn new<R: Scored>(folds: &'a Folds, seed: u64) -> Result<Self> {
-        const MOST_LISTED_ROWS: usize = 1 << 27;
+        check_listable(folds)?;
         let (truth, n_rows) = (R::truth(folds.data())?, folds.data().n_rows());
-        if folds.len().saturating_mul(n_rows) > MOST_LISTED_ROWS {
-            let size = format!(
-                "{} splits of {n_rows} rows are over the limit of {MOST_LISTED_ROWS} in all",
-                folds.len()
-            );
-            return Err(Error::new(ErrorKind::Limit, format!("{size}; use fewer splits")));
-        }
         let order = |(split, index): (&Split, u64)| {
             let mut rows = split.train(n_rows);
             rows.shuffle(&mut random::stream(seed, index));
@@ -44,6 +37,17 @@ impl<'a> Subsets<'a> {
         };
         Folds::new(self.folds.data(), self.folds.splits().iter().zip(&self.orders).map(shrink))
     }
+}
+
+/// Refuses splits whose training rows are too many to list, as under leave-one-out of a large table.
+pub(crate) fn check_listable(folds: &Folds) -> Result<()> {
+    const MOST_ROWS: usize = 1 << 27;
+    let (splits, n_rows) = (folds.len(), folds.data().n_rows());
+    if splits.saturating_mul(n_rows) <= MOST_ROWS {
+        return Ok(());
+    }
+    let size = format!("{splits} splits of {n_rows} rows are over the limit of {MOST_ROWS} in all");
+    Err(Error::new(ErrorKind::Limit, format!("{size}; use fewer splits")))
 }
 
 /// One row of each class first, and then each class spread evenly.

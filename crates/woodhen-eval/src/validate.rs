@@ -53,7 +53,7 @@ pub fn evaluate<R: Scored, M: Predictor<R>>(model: &M, data: &Dataset) -> Result
     notes.extend(
         trial.notes.into_iter().filter(|note| !matches!(note, Note::MissingTargets { .. })).chain(unseen),
     );
-    Ok(Report::of_test_set(&data, Pooled::new(vec![evidence])?, Note::merged(notes)))
+    Ok(Report::of_test_set(&data, Pooled::new(vec![evidence], data.n_rows())?, Note::merged(notes)))
 }
 
 /// Scores every candidate on the same folds, sharing what work they can. Every row must have a target.
@@ -146,9 +146,12 @@ fn test_all<R: Scored, L: Learner<R>>(
     monitor.check()?;
     let pool = |slots: Vec<OnceLock<Result<Noted<R::Evidence>>>>| {
         let unreported = || Err(Error::data("the estimator's `try_folds` left a fold out"));
-        let folds = slots.into_iter().map(|slot| slot.into_inner().unwrap_or_else(unreported));
-        let (evidence, notes): (Vec<_>, Vec<Vec<Note>>) = folds.collect::<Result<_>>()?;
-        Ok(Tested { rows: Pooled::new(evidence)?, notes: Note::merged(notes.into_iter().flatten()) })
+        let results = slots.into_iter().map(|slot| slot.into_inner().unwrap_or_else(unreported));
+        let (evidence, notes): (Vec<_>, Vec<Vec<Note>>) = results.collect::<Result<_>>()?;
+        Ok(Tested {
+            rows: Pooled::new(evidence, folds.data().n_rows())?,
+            notes: Note::merged(notes.into_iter().flatten()),
+        })
     };
     Ok(slots.into_iter().map(pool).collect())
 }

@@ -27,6 +27,7 @@ impl Dataset {
             groups: None,
             row_names: None,
             monitor: Monitor::new(),
+            inside_pipeline: false,
         }
     }
 

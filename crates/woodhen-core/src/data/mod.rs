@@ -79,6 +79,7 @@ pub struct Dataset {
     groups: Option<Categorical>,
     row_names: Option<Texts>,
     monitor: Monitor,
+    inside_pipeline: bool,
 }
 
 impl Dataset {
@@ -159,6 +160,15 @@ impl Dataset {
     /// Where work on this data reports its progress and learns that it is cancelled.
     pub fn monitor(&self) -> &Monitor {
         &self.monitor
+    }
+
+    /// Whether a pipeline's earlier steps were fitted on these very rows, so that none of them is truly unseen.
+    pub fn is_inside_pipeline(&self) -> bool {
+        self.inside_pipeline
+    }
+
+    pub(crate) fn inside_pipeline(&self, after_steps: bool) -> Self {
+        Self { inside_pipeline: self.inside_pipeline || after_steps, ..self.clone() }
     }
 
     /// The same rows, target, weights, groups and row names with other feature columns.

@@ -47,6 +47,7 @@ impl Dataset {
             groups: self.groups.as_ref().map(|groups| groups.gathered(rows.iter())),
             row_names: self.row_names.as_ref().map(|names| names.gathered(rows.iter())),
             monitor: self.monitor.clone(),
+            inside_pipeline: self.inside_pipeline,
         })
     }
 

@@ -70,7 +70,8 @@ impl<Last> Pipeline<Last> {
         Last: Learner<R>,
     {
         let Training { data, inputs, .. } = Training::supervised(data)?;
-        Ok(self.fit_with(inputs, &data, |data| Ok((self.last.learn(data)?, ())))?.0)
+        let learn = |data: &Dataset| self.last.learn(&data.inside_pipeline(!self.steps.is_empty()));
+        Ok(self.fit_with(inputs, &data, |data| Ok((learn(data)?, ())))?.0)
     }
 
     fn try_sharing<R: Role>(
@@ -110,7 +111,8 @@ impl<Last> Pipeline<Last> {
             Some(step) => Self::try_from_depth(alike, depth + 1, stage.after(step)),
             None => {
                 let lasts: Vec<&Last> = alike.iter().map(|candidate| &candidate.last).collect();
-                let mut trials = Last::learn_each(&lasts, &stage.train, &stage.test);
+                let mut trials =
+                    Last::learn_each(&lasts, &stage.train.inside_pipeline(depth > 0), &stage.test);
                 for trial in trials.iter_mut().flatten() {
                     trial.notes.splice(..0, stage.notes.iter().cloned());
                 }

@@ -11,7 +11,8 @@ use crate::{
 };
 
 fn check_paired<R: Scored>(first: &Report<R>, second: &Report<R>) -> Result<()> {
-    match first.rows() == second.rows() && first.spans().eq(second.spans()) {
+    let same_rows = first.rows() == second.rows() && first.spans().eq(second.spans());
+    match same_rows && first.evidence().same_truth(second.evidence()) {
         true => Ok(()),
         false => Err(Error::data(
             "the two reports tested different rows; use the same data, splitter and seed for both",
@@ -41,8 +42,19 @@ pub fn corrected_t_test<R: Scored>(
     metric: impl Metric<R>,
 ) -> Result<Difference> {
     check_paired(first, second)?;
-    let pairs = first.score(&metric)?.folds.into_iter().zip(second.score(&metric)?.folds);
-    let differences: Vec<f64> = pairs.filter_map(|(first, second)| Some(first? - second?)).collect();
+    let scores = [first.score(&metric)?, second.score(&metric)?];
+    let pairs = scores[0].folds.iter().zip(&scores[1].folds);
+    let differences: Vec<f64> = pairs.filter_map(|(&first, &second)| Some(first? - second?)).collect();
+    // The folds must measure what the scores do. On one row, balanced accuracy is only accuracy.
+    let (overall, by_fold) = (scores[0].value - scores[1].value, mean(&differences).unwrap_or(0.0));
+    let rounding = 1e-9 * (scores[0].value.abs() + scores[1].value.abs());
+    let alike = (overall - by_fold).abs() <= rounding || first.has_fold_scores() && overall * by_fold > 0.0;
+    if !alike {
+        return Err(undefined(
+            "the t-test",
+            &format!("the folds are too small or uneven to measure {} alone", metric.name()),
+        ));
+    }
     let test = || {
         let (count, mean) = (differences.len() as f64, mean(&differences)?);
         let error = (variance(&differences)? * (1.0 / count + first.test_to_training_ratio()?)).sqrt();

@@ -201,6 +201,12 @@ impl Evidence for ClassEvidence {
         }
     }
 
+    fn same_truth(&self, other: &Self) -> bool {
+        let alike =
+            |(&a, &b): (&u32, &u32)| other.classes.find(&self.classes[a as usize]) == Some(b as usize);
+        self.truth.len() == other.truth.len() && self.truth.iter().zip(&other.truth).all(alike)
+    }
+
     fn append(&mut self, other: Self) -> Result<()> {
         if self.classes != other.classes || self.probabilities.is_some() != other.probabilities.is_some() {
             return Err(Error::data(

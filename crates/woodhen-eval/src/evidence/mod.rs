@@ -71,6 +71,9 @@ pub trait Evidence: Clone + Debug + Serialize + Send + Sync {
     /// If there is no such row.
     fn select(&self, rows: &[usize]) -> Self;
 
+    /// Whether the two are about the same true targets, row by row.
+    fn same_truth(&self, other: &Self) -> bool;
+
     /// Adds the rows of other evidence about the same target.
     fn append(&mut self, other: Self) -> Result<()>;
 

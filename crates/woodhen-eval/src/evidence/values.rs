@@ -74,6 +74,10 @@ impl Evidence for ValueEvidence {
         Self { truth: pick(&self.truth, rows), predicted: pick(&self.predicted, rows), weights }
     }
 
+    fn same_truth(&self, other: &Self) -> bool {
+        self.truth == other.truth
+    }
+
     fn append(&mut self, other: Self) -> Result<()> {
         append_weights(&mut self.weights, self.truth.len(), other.weights, other.truth.len());
         self.truth.extend(other.truth);

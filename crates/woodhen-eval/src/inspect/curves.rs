@@ -16,7 +16,7 @@ use crate::{
     Evidence, Score, Scored,
     metrics::Metric,
     score::{Pooled, figure, figure_or_dash},
-    subsets::Subsets,
+    subsets::{Subsets, check_listable},
     validate::labelled_folds,
 };
 
@@ -114,6 +114,7 @@ pub fn validation_curve<R: Scored, L: Learner<R>>(
     let candidates: Vec<(f64, L)> = candidates.into_iter().collect();
     settings::at_least("the number of candidates", candidates.len(), 1)?;
     let (folds, mut notes) = labelled_folds::<R>(data, &splitter)?;
+    check_listable(&folds)?;
     let candidates: Vec<(f64, &L)> = candidates.iter().map(|(at, candidate)| (*at, candidate)).collect();
     let points = score_both_sides(&candidates, &folds, &metric, &mut notes)?;
     Ok(Curve { axis: axis.to_owned(), points, notes: Note::merged(notes) })
@@ -150,8 +151,8 @@ fn score_both_sides<R: Scored, L: Learner<R>>(
         notes.extend(more.into_iter().flatten());
         Ok(CurvePoint {
             at,
-            train: Score::new(metric, &Pooled::new(train)?)?,
-            test: Score::new(metric, &Pooled::new(test)?)?,
+            train: Score::new(metric, &Pooled::new(train, data.n_rows())?)?,
+            test: Score::new(metric, &Pooled::new(test, data.n_rows())?)?,
         })
     };
     candidates.iter().map(point).collect()

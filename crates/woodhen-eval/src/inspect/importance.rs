@@ -9,7 +9,7 @@ use woodhen_core::{Dataset, Features, Result, display::Table, random, role::Pred
 
 use crate::{
     Evidence, Scored,
-    metrics::Metric,
+    metrics::{Metric, undefined},
     score::{figure, figure_or_dash, mean, variance},
     validate::labelled,
 };
@@ -53,8 +53,14 @@ pub fn permutation_importance<R: Scored, M: Predictor<R>>(
     settings::between("the number of repeats", repeats, 1, 10_000)?;
     let data = model.inputs().align(&labelled(&model.inputs().with_target_of(data)?)?.0)?;
     let (truth, rows, width) = (R::truth(&data)?, Vec::from_iter(0..data.n_rows()), data.n_columns());
-    let score =
-        |data: &Dataset| R::pair(&truth, &rows, model.prediction(data)?, metric.needs())?.0.score(&metric);
+    let score = |data: &Dataset| {
+        let score = R::pair(&truth, &rows, model.prediction(data)?, metric.needs())?.0.score(&metric)?;
+        if score.is_finite() {
+            Ok(score)
+        } else {
+            Err(undefined("permutation importance", &format!("{} is infinite", metric.name())))
+        }
+    };
     let (baseline, task) = (score(&data)?, data.monitor().task("permutation importance", width * repeats));
     let measure = |column: usize| {
         let (mut stream, mut order) = (random::stream(seed, column as u64), rows.clone());

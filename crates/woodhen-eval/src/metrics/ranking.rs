@@ -105,8 +105,12 @@ impl Contest {
     }
 
     pub fn average_precision(&self) -> Result<f64, Failure> {
-        let (mut sum, mut found) = (0.0, 0.0);
-        for step in self.steps()? {
+        let (mut sum, mut found, steps) = (0.0, 0.0, self.steps()?);
+        // With nothing to rank below them, any scores would be perfect.
+        if steps[steps.len() - 1].negatives == 0.0 {
+            return Err(Failure::Undefined(format!("{} has every row", self.name)));
+        }
+        for step in steps {
             sum += (step.positives - found) * step.positives / (step.positives + step.negatives);
             found = step.positives;
         }

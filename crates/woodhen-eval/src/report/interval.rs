@@ -32,6 +32,11 @@ impl Interval {
         (self.low..=self.high).contains(&value)
     }
 
+    /// Seeing no variation in a sample does not show that there is none.
+    fn unless_certain(self) -> Option<Self> {
+        (self.low < self.high).then_some(self)
+    }
+
     fn hull(self, other: Option<Self>) -> Self {
         other.map_or(self, |other| Self { low: self.low.min(other.low), high: self.high.max(other.high) })
     }
@@ -43,14 +48,18 @@ impl<R: Scored> Report<R> {
     /// Over folds it is the corrected resampled t interval of Nadeau and Bengio (2003), which allows for
     /// their training rows overlapping. On one test set or leave-one-out it is a seeded percentile
     /// bootstrap of the rows, or of the groups if there are any. For accuracy it is never narrower than
-    /// Wilson's binomial interval, so a perfect score on a few rows is not called certain.
+    /// Wilson's binomial interval, so a perfect score on a few rows is not called certain. Any other metric
+    /// that does not vary at all has no interval.
     pub fn interval(&self, metric: impl Metric<R>, level: f64) -> Result<Interval> {
         settings::proper_share("the confidence level", level)?;
         let score = self.score(&metric)?;
-        match self.quick_interval(&metric, &score, level) {
-            Some(interval) => Ok(interval),
-            None => Ok(self.bootstrap(&metric, level)?.hull(self.wilson(&metric, score.value, level))),
-        }
+        let interval = match self.quick_interval(&metric, &score, level) {
+            Some(interval) => interval,
+            None => self.bootstrap(&metric, level)?.hull(self.wilson(&metric, score.value, level)),
+        };
+        interval.unless_certain().ok_or_else(|| {
+            undefined(&format!("the interval of {}", metric.name()), "the score never varies here")
+        })
     }
 
     /// The interval, if it needs no resampling.
@@ -72,13 +81,12 @@ impl<R: Scored> Report<R> {
             Scale::Total => (f64::NEG_INFINITY, f64::INFINITY),
         };
         // A total over all folds is their mean times their number, and so is its error.
-        let unit = if metric.scale() == Scale::Total { count } else { 1.0 };
+        let unit = if metric.scale() == Scale::Total { count / self.tested.passes() } else { 1.0 };
         let error = unit * (variance(&folds)? * (1.0 / count + self.test_to_training_ratio()?)).sqrt();
         let reach = error * StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.5 + level / 2.0);
-        Some(
-            Interval { low: (score.value - reach).max(least), high: (score.value + reach).min(most) }
-                .hull(wilson),
-        )
+        Interval { low: (score.value - reach).max(least), high: (score.value + reach).min(most) }
+            .hull(wilson)
+            .unless_certain()
     }
 
     fn wilson(&self, metric: &dyn Metric<R>, share: f64, level: f64) -> Option<Interval> {
@@ -103,10 +111,11 @@ impl<R: Scored> Report<R> {
             units.entry(self.groups.as_ref().map_or(row, |groups| groups[at] as usize)).or_default().push(at);
         }
         let units: Vec<Vec<usize>> = units.into_values().collect();
+        let passes = if metric.scale() == Scale::Total { self.tested.passes() } else { 1.0 };
         let resample = |round: u64| {
             let mut stream = random::stream(0, round);
             let drawn = (0..units.len()).flat_map(|_| &units[stream.random_range(0..units.len())]);
-            self.evidence().select(&Vec::from_iter(drawn.copied())).score(metric).ok()
+            Some(self.evidence().select(&Vec::from_iter(drawn.copied())).score(metric).ok()? / passes)
         };
         let mut scores: Vec<f64> = (0..RESAMPLES).into_par_iter().filter_map(resample).collect();
         if units.len() < 2 || scores.len() < RESAMPLES as usize / 2 {

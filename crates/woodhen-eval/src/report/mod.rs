@@ -171,12 +171,15 @@ impl<R: Scored> Report<R> {
         serializer: S,
         metrics: &[Arc<dyn Metric<R>>],
     ) -> Result<S::Ok, S::Error> {
-        let mut fields = serializer.serialize_struct("Report", 7)?;
+        let mut fields = serializer.serialize_struct("Report", 8)?;
         fields.serialize_field("target", &self.target)?;
-        fields.serialize_field(
-            "scores",
-            &Vec::from_iter(metrics.iter().filter_map(|metric| self.score(metric).ok())),
-        )?;
+        let with_interval = |metric: &Arc<dyn Metric<R>>| {
+            let score = self.score(metric).ok()?;
+            Some((self.quick_interval(metric, &score, 0.95), score))
+        };
+        let (intervals, scores): (Vec<_>, Vec<_>) = metrics.iter().filter_map(with_interval).unzip();
+        fields.serialize_field("scores", &scores)?;
+        fields.serialize_field("intervals_95", &intervals)?;
         fields.serialize_field("notes", &self.notes)?;
         fields.serialize_field("rows", &self.rows)?;
         fields.serialize_field("row_names", &self.row_names().map(|names| Vec::from_iter(names.iter())))?;

@@ -3,7 +3,7 @@
 mod candidates;
 mod model;
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 pub use candidates::Draw;
 pub use model::{CandidateResult, SearchModel};
@@ -93,11 +93,11 @@ impl<L: Learner<R>, R: Scored> GridSearch<L, R> {
             let subsets = Subsets::new::<R>(&folds, self.seed)?;
             for size in self.sample_sizes(&folds, subsets.fewest_rows(), factor)? {
                 let keep = alive.len().div_ceil(factor);
-                // A sample may be too small for any candidate, and then it decides nothing.
-                if let Ok(ranked) = self.round(&alive, &subsets.folds(size)?, Some(size), &mut results) {
-                    alive = ranked.into_iter().take(keep).collect();
-                    alive.sort_unstable();
-                }
+                // A candidate may fail only because the sample is small, so only a score can drop it.
+                let ranked =
+                    self.round(&alive, &subsets.folds(size)?, Some(size), &mut results).unwrap_or_default();
+                let dropped: BTreeSet<usize> = ranked.into_iter().skip(keep).collect();
+                alive.retain(|candidate| !dropped.contains(candidate));
             }
         }
         let best = self.round(&alive, &folds, None, &mut results)?[0];

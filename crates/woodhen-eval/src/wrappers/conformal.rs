@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Classifier, ClassifierModel, Dataset, Error, HoldOut, Loadable, Model, Note, Registry,
-    Regressor, RegressorModel, Result, Saved, Schema,
+    AnyModel, Categorical, Classifier, ClassifierModel, Dataset, Error, HoldOut, Loadable, Model, Note,
+    Registry, Regressor, RegressorModel, Result, Saved, Schema,
     display::{counted, number, write_notes},
     role::{Classify, Learner, Predictor, Regress},
     settings,
@@ -22,7 +22,9 @@ const TAG: &str = "woodhen.conformal";
 /// This is split conformal prediction (Papadopoulos and others, 2002; Sadinle and others, 2019): the model
 /// is fitted on some rows, and its errors on the others set the size. The promise holds for any model, on
 /// average over rows that come from the same source as the training rows; it is not made for each class or
-/// each row. It costs one fit.
+/// each row. If the data has groups, it is for a row of a new group. It costs one fit.
+///
+/// Put a pipeline inside it, not before it, so that no step has seen the held-out rows.
 #[derive(Clone, Debug)]
 pub struct Conformal<L> {
     learner: L,
@@ -58,6 +60,11 @@ impl<L> Conformal<L> {
     {
         settings::proper_share("the coverage", self.coverage)?;
         settings::proper_share("Conformal::calibration_share", self.calibration_share)?;
+        if data.is_inside_pipeline() {
+            return Err(Error::setting(
+                "steps before `Conformal` would see its held-out rows; use `Conformal::new(pipeline, coverage)`",
+            ));
+        }
         let (folds, mut notes) =
             labelled_folds::<R>(data, &HoldOut::new(self.calibration_share).seed(self.seed))?;
         let (train, test) = folds.tables(0)?;
@@ -65,21 +72,21 @@ impl<L> Conformal<L> {
         let (truth, rows) = (R::truth(folds.data())?, folds.splits()[0].test());
         let (evidence, unseen) = R::pair(&truth, rows, model.prediction(&test)?, Needs::Probabilities)?;
         notes.extend(unseen);
-        let mut scores: Vec<(f64, f64)> =
-            strangeness(&evidence)?.into_iter().zip((0..).map(|row| evidence.weight(row))).collect();
+        let (weights, count, unit) = exchangeable_weights(&test);
+        let mut scores: Vec<(f64, f64)> = strangeness(&evidence)?.into_iter().zip(weights).collect();
         scores.sort_by(|a, b| a.0.total_cmp(&b.0));
-        // The new row counts as one more, of the mean weight, that may be the strangest of all.
-        let total = evidence.total_weight();
-        let mut needed = self.coverage * (total + total / rows.len() as f64) * (1.0 - f64::EPSILON);
+        // The newcomer counts as one more, of the mean weight, that may be the strangest of all.
+        let total: f64 = scores.iter().map(|score| score.1).sum();
+        let rounding = 1.0 - scores.len() as f64 * f64::EPSILON;
+        let mut needed = self.coverage * (total + total / count as f64) * rounding;
         let reached = scores.iter().find(|(_, weight)| {
             needed -= weight;
             needed <= 0.0
         });
         let Some(&(limit, _)) = reached else {
-            let (least, held) =
-                ((self.coverage / (1.0 - self.coverage)).round().max(rows.len() as f64 + 1.0), rows.len());
+            let least = (self.coverage / (1.0 - self.coverage)).round().max(count as f64 + 1.0);
             let problem = format!(
-                "coverage {} needs at least {least} held-out rows, but there are {held}",
+                "coverage {} needs at least {least} held-out {unit}, but there are {count}",
                 self.coverage
             );
             return Err(Error::data(format!("{problem}; lower it, or raise `calibration_share`")));
@@ -89,6 +96,19 @@ impl<L> Conformal<L> {
             inner: model,
         })
     }
+}
+
+/// Each row's weight, and how many independent draws the rows are, and of what. Rows of one group are one
+/// draw between them.
+fn exchangeable_weights(rows: &Dataset) -> (Vec<f64>, usize, &'static str) {
+    let mut weights = rows.weights().map_or_else(|| vec![1.0; rows.n_rows()], <[f64]>::to_vec);
+    let Some(groups) = rows.groups().cloned().map(Categorical::compacted) else {
+        return (weights, rows.n_rows(), "rows");
+    };
+    let mut totals = vec![0.0; groups.levels().len()];
+    groups.codes().iter().zip(&weights).for_each(|(&group, weight)| totals[group as usize] += weight);
+    groups.codes().iter().zip(&mut weights).for_each(|(&group, weight)| *weight /= totals[group as usize]);
+    (weights, totals.len(), "groups")
 }
 
 impl<L: Classifier> Classifier for Conformal<L> {

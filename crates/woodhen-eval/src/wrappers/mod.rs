@@ -79,7 +79,10 @@ fn held_out<C: Classifier>(
     splitter: &dyn Splitter,
 ) -> Result<HeldOut<C::Model>> {
     let (folds, notes) = labelled_folds::<Classify>(data, splitter)?;
-    let evidence = test_one(classifier, &folds, Needs::Probabilities)?.rows.evidence;
+    let tested = test_one(classifier, &folds, Needs::Probabilities)?;
+    // Categories that an inner fold lacked are known to the final model.
+    let of_folds = tested.notes.into_iter().filter(|note| !matches!(note, Note::UnseenCategories { .. }));
+    let (evidence, notes) = (tested.rows.evidence, notes.into_iter().chain(of_folds).collect());
     let model = classifier.fit(folds.data())?;
     if model.classes() != &**evidence.classes() {
         return Err(woodhen_core::Error::data(

@@ -89,3 +89,24 @@ fn an_experiment_marks_losses_and_survives_failures() {
     }
     assert_eq!(serde_json::to_value(&results).unwrap()["cells"][0][2]["Ok"]["comparison"]["verdict"], "Loss");
 }
+
+#[test]
+fn one_row_folds_cannot_test_a_metric_that_is_no_mean_of_rows() {
+    let labels = Vec::from_iter((0..100).map(|row| row < 5));
+    let report = |called: usize| {
+        let data = echoed(&Vec::from_iter((0..100).map(|row| f64::from(row < called))))
+            .with_labels(&labels)
+            .unwrap();
+        cross_validate(&Echo, &data, LeaveOneOut).unwrap()
+    };
+    let (careful, lazy) = (report(33), report(0));
+    assert_eq!(corrected_t_test(&careful, &lazy, BalancedAccuracy).unwrap_err().kind(), ErrorKind::Undefined);
+    assert_close([corrected_t_test(&careful, &lazy, Accuracy).unwrap().mean], &[-0.23], 1e-12);
+}
+
+#[test]
+fn test_sets_of_one_length_are_not_taken_for_the_same() {
+    let model = Nearest { k: 1 }.fit(&noisy(30, 0).0).unwrap();
+    let [first, second] = [1, 2].map(|seed| evaluate(&model, &noisy(30, seed).0).unwrap());
+    assert!(mcnemar(&first, &second).unwrap_err().to_string().contains("different rows"));
+}

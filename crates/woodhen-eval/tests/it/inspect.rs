@@ -63,3 +63,12 @@ fn shuffling_finds_the_column_that_matters_for_scores_and_losses() {
         assert!(found.columns[0].worsening > 0.15 && found.columns[1].worsening.abs() < 0.05, "{found}");
     }
 }
+
+#[test]
+fn an_infinite_loss_gives_no_importances() {
+    let model = Nearest { k: 1 }.fit(&noisy(40, 0).0).unwrap();
+    assert_eq!(
+        permutation_importance(&model, &noisy(40, 1).0, LogLoss, 2, 0).unwrap_err().kind(),
+        ErrorKind::Undefined
+    );
+}

@@ -172,3 +172,29 @@ fn one_neighbour_reaches_its_theoretical_accuracy() {
         |seed| cross_validate(&Nearest { k: 1 }, &noisy(200, seed).0, KFold::new(5)).unwrap().accuracy();
     assert_close([(0..20).map(accuracy).sum::<f64>() / 20.0], &[0.8], 0.02);
 }
+
+#[test]
+fn ranking_metrics_pool_folds_that_hold_one_class() {
+    let data = echoed(&[0.9, 0.2, 0.8, 0.1]).with_labels(["a", "a", "b", "b"]).unwrap();
+    let score = cross_validate(&Echo, &data, LeaveOneOut).unwrap().score(AveragePrecision::of("b")).unwrap();
+    assert_eq!(
+        score.to_string(),
+        "average precision of \"b\" 0.5000 (pooled, since no fold has a value alone)"
+    );
+}
+
+#[test]
+fn repeats_do_not_multiply_a_total() {
+    let data = echoed(&[0.9, 0.2, 0.8, 0.1]).with_labels(["a", "a", "b", "b"]).unwrap();
+    let report = cross_validate(&Echo, &data, KFold::stratified(2).repeats(10)).unwrap();
+    assert_eq!(report.score(CostMatrix::new()).unwrap().value, 2.0);
+}
+
+#[test]
+fn a_perfect_score_on_a_few_rows_is_not_called_certain() {
+    let data = echoed(&[0.1, 0.9].repeat(5)).with_labels([0, 1].repeat(5)).unwrap();
+    let report = cross_validate(&Echo, &data, KFold::stratified(5)).unwrap();
+    assert_close([report.interval(Accuracy, 0.95).unwrap().low], &[0.7225], 1e-4);
+    assert_eq!(report.interval(Recall::of(1), 0.95).unwrap_err().kind(), ErrorKind::Undefined);
+    assert!(!report.to_string().contains("1.0000 to 1.0000"), "{report}");
+}

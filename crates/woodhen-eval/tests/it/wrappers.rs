@@ -132,3 +132,17 @@ fn wrappers_obey_the_laws() {
     laws.check_classifier(&Conformal::new(inner, 0.8)).unwrap();
     laws.check_regressor(&Conformal::new(NearestMean { k: 3 }, 0.8)).unwrap();
 }
+
+#[test]
+fn conformal_prediction_counts_groups_and_not_their_rows() {
+    let grouped = |count: usize| noisy(400, 0).1.with_groups((0..400).map(|row| row % count)).unwrap();
+    let conformal = Conformal::new(NearestMean { k: 1 }, 0.9);
+    assert!(
+        conformal
+            .fit(&grouped(4))
+            .unwrap_err()
+            .to_string()
+            .contains("at least 9 held-out groups, but there are 1")
+    );
+    assert!(conformal.fit(&grouped(40)).is_ok());
+}

@@ -3,3 +3,4 @@
 mod catalogue;
 mod format;
 mod serving;
+mod together;
