@@ -67,3 +67,11 @@ struct Files;
 #[cfg(doctest)]
 #[doc = include_str!("clustering.md")]
 struct Clustering;
+
+#[cfg(doctest)]
+#[doc = include_str!("guide.md")]
+struct Guide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
