@@ -31,13 +31,18 @@ type Search = SearchModel<BoxedClassifierModel>;
 
 /// Each kind of learner with the settings worth trying, its default first.
 fn families(data: &Dataset) -> Vec<(&'static str, Vec<BoxedClassifier>)> {
-    fn after(step: impl Transformer, learner: impl Classifier) -> BoxedClassifier {
-        Pipeline::new(step).then(learner).boxed()
+    fn after(step: Option<impl Transformer>, learner: impl Classifier) -> BoxedClassifier {
+        match step {
+            Some(step) => Pipeline::new(step).then(learner).boxed(),
+            None => learner.boxed(),
+        }
     }
+    let has_text = data.non_numeric().any(|(_, kind)| kind == Kind::Text);
+    let bayes = if has_text { NaiveBayes::complement() } else { NaiveBayes::new() };
     // Trees take categories and missing cells as they are, and need only their text turned into terms.
-    let (terms, numbers) = (|| TfIdf::new().min_documents(2), Prepare::new);
+    let (terms, numbers) = (|| has_text.then(|| TfIdf::new().min_documents(2)), || Some(Prepare::new()));
     let mut families = vec![
-        ("Naive Bayes", vec![after(terms(), NaiveBayes::new())]),
+        ("Naive Bayes", vec![after(terms(), bayes)]),
         (
             "Logistic regression",
             grid!(c in [1.0, 0.1, 10.0, 100.0] => after(numbers(), LogisticRegression::new().c(c))),

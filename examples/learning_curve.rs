@@ -26,7 +26,7 @@ fn main() -> Result<()> {
         None => io::datasets::breast_cancer(),
     };
     let data = data.with_monitor(woodhen::progress_bars());
-    let forest = Pipeline::new(TfIdf::new()).then(RandomForest::new().trees(50));
+    let forest = Pipeline::new(Prepare::new()).then(RandomForest::new().trees(50));
 
     let curve = learning_curve(&forest, &data, KFold::stratified(5), Accuracy, Sizes::Steps(6))?;
     println!("{curve}\n\n{}", bias_variance(&forest, &data, 20, 0)?);

@@ -25,12 +25,12 @@ fn main() -> Result<()> {
     let target = options.target.unwrap_or("body_mass_g".into());
     let data = data.with_target(&target)?.with_monitor(woodhen::progress_bars());
 
-    let forest = Pipeline::new(TfIdf::new()).then(RandomForestRegressor::new());
+    let forest = Pipeline::new(Prepare::new()).then(RandomForestRegressor::new());
     let results = Experiment::new(KFold::new(5).repeats(2), Rmse)
         .learner("ridge", Pipeline::new(Prepare::new()).then(Ridge::new(1.0)))
         .learner("the mean", MeanValue::new())
         .learner("forest", forest.clone())
-        .learner("boosting", Pipeline::new(TfIdf::new()).then(GradientBoostingRegressor::new()))
+        .learner("boosting", Pipeline::new(Prepare::new()).then(GradientBoostingRegressor::new()))
         .data(&target, &data)
         .run()?;
     let report = results.report(0, 2)?;

@@ -73,10 +73,16 @@ pub(super) fn short_names<L: Debug>(candidates: &[L]) -> Vec<String> {
         let shared = alike.iter().map(|&index| settings(index)).reduce(|a, b| &a & &b).unwrap_or_default();
         for index in alike {
             let kept = words[index].iter().filter(|word| !shared.contains(word));
-            names[index] = kept.map(|word| word.replace(": ", "=")).collect::<Vec<_>>().join(" ");
+            names[index] = kept.map(|word| plain(word)).collect::<Vec<_>>().join(" ");
         }
     }
     names
+}
+
+/// Writes `depth: Some(8)` as `depth=8`.
+fn plain(word: &str) -> String {
+    let optional = word.strip_suffix(')').and_then(|rest| rest.split_once(": Some("));
+    optional.map_or_else(|| word.replace(": ", "="), |(name, value)| format!("{name}={value}"))
 }
 
 /// Splits `A { x: 1, y: B { z: [2, 3] } } -> C` into `A`, `x: 1`, `y: B`, `z: [2, 3]`, `->`, `C`.

@@ -37,3 +37,11 @@ fn a_search_that_shares_work_scores_as_separate_runs_do() {
     let alone = Vec::from_iter(alone.map(|score| score.unwrap().value));
     assert_eq!(GridSearch::new(candidates).metric(Brier).fit(&penguins).unwrap().mean_scores(), alone);
 }
+
+#[test]
+fn candidates_are_named_by_what_sets_them_apart() {
+    let trees = [2, 8].map(|depth| DecisionTree::new().max_depth(depth));
+    let model = GridSearch::new(trees).fit(&datasets::iris()).unwrap();
+    let name = &model.results()[1].name;
+    assert!(name.starts_with("DecisionTree") && name.ends_with(" max_depth=8"), "{name}");
+}
