@@ -1,6 +1,22 @@
 //! Classical machine learning, from a raw table to an honestly evaluated, saved model.
 //!
 //! `use woodhen::prelude::*` brings in the data set, the traits and every estimator's settings.
+//!
+//! ```
+//! use woodhen::prelude::*;
+//!
+//! let birds = Dataset::from_columns([
+//!     ("island", Column::categorical(["Dream", "Dream", "Dream", "Biscoe", "Biscoe", "Biscoe"])),
+//!     ("mass", Column::numeric([Some(3700.0), None, Some(3400.0), Some(5200.0), Some(4900.0), None])),
+//!     ("species", Column::categorical(["Adelie", "Adelie", "Adelie", "Gentoo", "Gentoo", "Gentoo"])),
+//! ])?
+//! .with_target("species")?;
+//! let recipe = Pipeline::new(Prepare::new()).then(LogisticRegression::new());
+//!
+//! println!("{}", cross_validate(&recipe, &birds, KFold::stratified(3))?);
+//! assert_eq!(&recipe.fit(&birds)?.predict(&birds)?[3], "Gentoo");
+//! # Ok::<(), woodhen::Error>(())
+//! ```
 
 #[cfg(feature = "progress")]
 mod bars;
