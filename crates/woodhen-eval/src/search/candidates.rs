@@ -89,13 +89,16 @@ fn plain(word: &str) -> String {
 fn words(debug: &str) -> Vec<String> {
     let (mut words, mut open) = (vec![String::new()], 0_usize);
     for character in debug.replace(" -> ", ",->,").chars() {
+        // Brackets hold a setting's value together, but a tuple struct's only divide, as braces do.
+        let in_value = open > 0 || words.last().is_some_and(|word| word.contains(": "));
+        let divides = open == 0 && ("{},)".contains(character) || character == '(' && !in_value);
         match character {
-            '(' | '[' => open += 1,
+            '(' | '[' if !divides => open += 1,
             ')' | ']' => open = open.saturating_sub(1),
             _ => {}
         }
         match words.last_mut() {
-            Some(word) if open > 0 || !"{},".contains(character) => word.push(character),
+            Some(word) if !divides => word.push(character),
             _ => words.push(String::new()),
         }
     }

@@ -44,4 +44,10 @@ fn candidates_are_named_by_what_sets_them_apart() {
     let model = GridSearch::new(trees).fit(&datasets::iris()).unwrap();
     let name = &model.results()[1].name;
     assert!(name.starts_with("DecisionTree") && name.ends_with(" max_depth=8"), "{name}");
+
+    let reviews = Dataset::from_texts(["good", "bad"].repeat(5)).with_labels([1, 0].repeat(5)).unwrap();
+    let model =
+        GridSearch::new([1, 3].map(|k| Pipeline::new(TfIdf::new()).then(Knn::new(k)))).fit(&reviews).unwrap();
+    let name = &model.results()[1].name;
+    assert!(name.starts_with("TfIdf") && name.ends_with(" k=3"), "{name}");
 }
