@@ -1,0 +1,1 @@
+//! Arrow record batches and Parquet files for woodhen.

@@ -1,0 +1,1 @@
+//! Training and scoring on DataFusion and Apache Ballista.
