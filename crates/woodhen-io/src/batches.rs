@@ -21,7 +21,8 @@ use crate::pipeline::{Body, Parser, Worker};
 pub struct Batches<'a>(Option<Box<dyn Iterator<Item = Result<Dataset>> + Send + 'a>>);
 
 impl<'a> Batches<'a> {
-    pub(crate) fn new(batches: impl Iterator<Item = Result<Dataset>> + Send + 'a) -> Self {
+    /// The batches of another reader, which end at its first error.
+    pub fn new(batches: impl Iterator<Item = Result<Dataset>> + Send + 'a) -> Self {
         Self(Some(Box::new(batches)))
     }
 

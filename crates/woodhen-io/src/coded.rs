@@ -6,9 +6,10 @@ use hashbrown::HashTable;
 use rayon::prelude::*;
 use woodhen_core::{Categorical, Levels, Result};
 
-/// Codes in order of first appearance. With no names, they refer to levels that the file declared.
+/// A column of categories while it is being read.
 #[derive(Default)]
-pub(crate) struct Coded {
+pub struct Coded {
+    /// Each row's [`code`](Self::code). With no names, they refer to levels that the file declared.
     pub codes: Vec<u32>,
     /// The names end to end, since a column of IDs has one for each row.
     text: String,
@@ -19,7 +20,7 @@ pub(crate) struct Coded {
 }
 
 impl Coded {
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.codes.clear();
         self.text.clear();
         self.ends.clear();
@@ -31,6 +32,7 @@ impl Coded {
         &self.text[code.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[code]]
     }
 
+    /// The code of a name, in order of first appearance.
     pub fn code(&mut self, name: &str) -> u32 {
         let hash = self.hasher.hash_one(name) as u32;
         let widened = |hash: u32| u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -62,6 +64,7 @@ impl Coded {
         }
     }
 
+    /// The cells, with their levels in numeric order if all are numbers, else in text order.
     pub fn finish(mut self) -> Result<Categorical> {
         self.table = HashTable::new();
         // Putting the names in text order here, on every thread, usually leaves `sorted` nothing to move.

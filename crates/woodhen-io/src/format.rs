@@ -47,7 +47,11 @@ impl Format {
         };
         match &source.magic()?[..] {
             [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => return Ok(Self::Workbook),
-            [b'P', b'A', b'R', b'1', 0x15, ..] => return foreign("a Parquet file"),
+            [b'P', b'A', b'R', b'1', 0x15, ..] => {
+                return Err(unsupported(
+                    "this is a Parquet file; read it with `Parquet` from the crate woodhen-arrow",
+                ));
+            }
             _ => {}
         }
         let (mut lines, mut left) = (Vec::new(), 10_000);

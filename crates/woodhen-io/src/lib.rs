@@ -15,6 +15,7 @@ mod arff;
 mod batches;
 mod blocks;
 mod coded;
+pub mod conventions;
 mod counted;
 mod csv;
 pub mod datasets;

@@ -136,7 +136,7 @@ pub(crate) struct Evidence {
 }
 
 /// What the user and the rest of the file say about numbers and dates.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Context {
     pub mark: Option<u8>,
     pub order: Option<DateOrder>,

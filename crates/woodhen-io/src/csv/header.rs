@@ -124,7 +124,7 @@ fn contrast(sample: &Sample<'_>, missing: &Missing) -> Contrast {
 }
 
 /// Distinct names: an empty one becomes `x` and its position, and a repeat gains `_2`, `_3` and so on.
-pub(crate) fn distinct(names: &[String]) -> Vec<String> {
+pub fn distinct(names: &[String]) -> Vec<String> {
     let given: HashSet<&str> = names.iter().map(String::as_str).collect();
     let (mut taken, mut repeats) = (HashSet::default(), HashMap::<String, usize>::default());
     let name = |(column, name): (usize, &String)| {

@@ -1,7 +1,7 @@
 //! Delimited text.
 
 mod digits;
-mod evidence;
+pub(crate) mod evidence;
 mod header;
 pub(crate) mod layout;
 mod parse;
@@ -14,7 +14,7 @@ pub(crate) mod write;
 
 use std::path::Path;
 
-pub(crate) use header::distinct;
+pub use header::distinct;
 pub use reading::ColumnKind;
 use reading::Reading;
 use woodhen_core::{ColumnRef, Dataset, Kind, Names, Result, Schema};

@@ -120,7 +120,7 @@ fn needing_no_order(text: &str) -> Option<f64> {
 }
 
 /// A name with each accent joined to its letter, as some systems store it and others do not.
-pub(crate) fn composed(name: &str) -> Cow<'_, str> {
+pub fn composed(name: &str) -> Cow<'_, str> {
     if name.is_ascii() || is_nfc(name) { name.into() } else { name.nfc().collect() }
 }
 
