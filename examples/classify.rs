@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Parser;
-use woodhen::{BoxedClassifierModel, Kind, Result, eval::SearchModel, io, prelude::*};
+use woodhen::{BoxedClassifierModel, Kind, Result, eval::GridSearchModel, io, prelude::*};
 
 /// Compares the main classifiers on a table, tunes the best, and writes a report.
 #[derive(Parser)]
@@ -27,7 +27,7 @@ struct Options {
     save: Option<PathBuf>,
 }
 
-type Search = SearchModel<BoxedClassifierModel>;
+type Search = GridSearchModel<BoxedClassifierModel>;
 
 /// Each kind of learner with the settings worth trying, its default first.
 fn families(data: &Dataset) -> Vec<(&'static str, Vec<BoxedClassifier>)> {

@@ -33,7 +33,7 @@ fn main() -> Result<()> {
         println!("\n{}", metrics::classes_to_clusters(&data, model.assignments())?);
     }
 
-    Page::new(format!("{} clusters", model.last().count()))
+    Page::new(format!("{} clusters", model.last().n_clusters()))
         .section(Section::clustering(&model, &data)?)
         .section(Section::new("How many").figure(model.plot()))
         .save(&options.report)?;

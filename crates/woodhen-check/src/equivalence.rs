@@ -47,9 +47,17 @@ pub fn columns_by_name(subject: &Subject<'_>) -> Verdict {
     }
     let shuffled = shuffled.select_columns((0..shuffled.n_columns()).rev())?;
     Outcome::of(&model, &shuffled)?.matches(&subject.reference()?, 0.0)?;
-    let refusal = Outcome::of(&model, &test.drop_columns([0])?).err();
-    let named =
-        refusal.is_some_and(|error| error.kind() == ErrorKind::Columns && error.column() == Some("number 0"));
+    let inputs = model.as_model().inputs();
+    let (needed, spare): (Vec<usize>, Vec<usize>) =
+        (0..inputs.n_columns()).partition(|&column| inputs.needs(column));
+    if !spare.is_empty() {
+        Outcome::of(&model, &test.drop_columns(spare)?)?.matches(&subject.reference()?, 0.0)?;
+    }
+    let Some(&first) = needed.first() else { return Ok(()) };
+    let refusal = Outcome::of(&model, &test.drop_columns([first])?).err();
+    let named = refusal.is_some_and(|error| {
+        error.kind() == ErrorKind::Columns && error.column() == Some(&inputs.names().get(first))
+    });
     ensure(named, "an absent column was not refused by name")
 }
 

@@ -36,7 +36,8 @@ impl fmt::Display for Criterion {
 /// Fits a clusterer for each of up to 1,000 counts and keeps the best, with the curve of their scores.
 ///
 /// Of equal scores the first wins. The silhouette is measured on the data that this is given, so in a
-/// pipeline put it last, after any scaling. It costs one fit for each count, and for the silhouette time
+/// pipeline put it last, after any scaling. It costs one fit for each count, or one in all for a
+/// [`Hierarchical`](crate::Hierarchical), and for the silhouette time
 /// quadratic in the [`sample`](Self::sample).
 ///
 /// ```
@@ -45,7 +46,7 @@ impl fmt::Display for Criterion {
 ///
 /// let data = Dataset::from_rows([[0.0], [1.0], [10.0], [11.0], [20.0], [21.0]])?;
 /// let chosen = ChooseClusters::by_silhouette(2..=5, KMeans::new).fit(&data)?;
-/// assert_eq!((chosen.count(), chosen.best().inertia(), chosen.curve().len()), (3, 1.5, 4));
+/// assert_eq!((chosen.n_clusters(), chosen.best().inertia(), chosen.curve().len()), (3, 1.5, 4));
 /// # Ok::<(), woodhen_core::Error>(())
 /// ```
 ///
@@ -92,8 +93,7 @@ impl<C: Clusterer> ChooseClusters<C> {
     /// The rows to measure the silhouette on, unless that is all of them.
     fn sampled_rows(&self, data: &Dataset) -> Option<Vec<usize>> {
         let size = self.sample.filter(|_| self.criterion == Criterion::Silhouette)?;
-        let rows: Vec<usize> =
-            (0..data.n_rows()).filter(|&row| data.weights().is_none_or(|all| all[row] > 0.0)).collect();
+        let rows: Vec<usize> = data.weighted_positions().collect();
         let draw = || {
             index::sample(&mut random::stream(self.seed, 0), rows.len(), size).into_iter().map(|at| rows[at])
         };
@@ -124,7 +124,7 @@ impl<C: Clusterer<Model = GaussianMixtureModel>> ChooseClusters<C> {
 }
 
 impl<C: Clusterer> Clusterer for ChooseClusters<C> {
-    type Model = ChosenClusters<C::Model>;
+    type Model = ChooseClustersModel<C::Model>;
 
     fn fit(&self, data: &Dataset) -> Result<Self::Model> {
         let given = if self.candidates.is_empty() { "none" } else { "more" };
@@ -138,9 +138,12 @@ impl<C: Clusterer> Clusterer for ChooseClusters<C> {
         self.sample.map_or(Ok(()), |rows| settings::at_least("ChooseClusters::sample", rows, 3))?;
         let (rows, task) =
             (self.sampled_rows(data), data.monitor().task("choosing clusters", self.candidates.len()));
-        let (mut curve, mut best) = (Vec::new(), None::<(f64, usize, C::Model)>);
+        let (mut curve, mut best) = (Vec::new(), None::<(f64, usize, &C, C::Model)>);
         for (count, candidate) in &self.candidates {
-            let model = candidate.fit(data)?;
+            let model = match &best {
+                Some((_, _, earlier, model)) => candidate.fit_after(earlier, model, data)?,
+                None => candidate.fit(data)?,
+            };
             let merit = match self.merit(&model, data, rows.as_deref()) {
                 Err(error) if error.kind() == ErrorKind::Undefined => None,
                 merit => Some(merit?),
@@ -150,14 +153,14 @@ impl<C: Clusterer> Clusterer for ChooseClusters<C> {
                 merit.map(|merit| if self.criterion == Criterion::Bic { -merit } else { merit }),
             ));
             if let Some(merit) = merit.filter(|&merit| best.as_ref().is_none_or(|best| merit > best.0)) {
-                best = Some((merit, *count, model));
+                best = Some((merit, *count, candidate, model));
             }
             task.advance(1)?;
         }
         let why = "no count gave a silhouette; try counts from 2 to fewer than the distinct rows";
-        let (_, count, best) = best.ok_or_else(|| Error::new(ErrorKind::Undefined, why))?;
+        let (_, count, _, best) = best.ok_or_else(|| Error::new(ErrorKind::Undefined, why))?;
         let choice = Choice { criterion: self.criterion, count, curve, sampled: rows.map(|rows| rows.len()) };
-        Ok(ChosenClusters { choice, best })
+        Ok(ChooseClustersModel { choice, best })
     }
 }
 
@@ -171,14 +174,14 @@ struct Choice {
 
 /// A fitted [`ChooseClusters`]. It acts as its best model.
 #[derive(Clone, Debug)]
-pub struct ChosenClusters<M> {
+pub struct ChooseClustersModel<M> {
     choice: Choice,
     best: M,
 }
 
-impl<M> ChosenClusters<M> {
+impl<M> ChooseClustersModel<M> {
     /// The count that won.
-    pub fn count(&self) -> usize {
+    pub fn n_clusters(&self) -> usize {
         self.choice.count
     }
 
@@ -198,7 +201,7 @@ impl<M> ChosenClusters<M> {
     }
 }
 
-impl<M: ClusterModel> Model for ChosenClusters<M> {
+impl<M: ClusterModel> Model for ChooseClustersModel<M> {
     fn inputs(&self) -> &Schema {
         self.best.inputs()
     }
@@ -213,7 +216,7 @@ impl<M: ClusterModel> Model for ChosenClusters<M> {
             .sampled
             .map(|rows| format!("the silhouette is that of {}", counted(rows, "random row")));
         let is_highest =
-            self.curve().len() > 1 && self.curve().iter().all(|(count, _)| *count <= self.count());
+            self.curve().len() > 1 && self.curve().iter().all(|(count, _)| *count <= self.n_clusters());
         let at_edge = is_highest.then(|| "the highest count won; try higher ones too".to_owned());
         sampled.into_iter().chain(at_edge).map(Note::Other).collect()
     }
@@ -223,7 +226,7 @@ impl<M: ClusterModel> Model for ChosenClusters<M> {
     }
 }
 
-impl<M: ClusterModel> ClusterModel for ChosenClusters<M> {
+impl<M: ClusterModel> ClusterModel for ChooseClustersModel<M> {
     fn assignments(&self) -> &Assignments {
         self.best.assignments()
     }
@@ -233,9 +236,9 @@ impl<M: ClusterModel> ClusterModel for ChosenClusters<M> {
     }
 }
 
-impl<M: Assigner> Assigner for ChosenClusters<M> {}
+impl<M: Assigner> Assigner for ChooseClustersModel<M> {}
 
-impl Loadable for ChosenClusters<BoxedClusterModel> {
+impl Loadable for ChooseClustersModel<BoxedClusterModel> {
     const TAG: &'static str = TAG;
 
     fn load(saved: &Saved, registry: &Registry) -> Result<AnyModel> {
@@ -246,10 +249,10 @@ impl Loadable for ChosenClusters<BoxedClusterModel> {
     }
 }
 
-impl<M: ClusterModel> fmt::Display for ChosenClusters<M> {
+impl<M: ClusterModel> fmt::Display for ChooseClustersModel<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let line = |&(count, score): &(usize, Option<f64>)| {
-            let mark = if count == self.count() { "best" } else { "" };
+            let mark = if count == self.n_clusters() { "best" } else { "" };
             [count.to_string(), score.map_or("undefined".into(), number), mark.into()]
         };
         let mut table = Table::new(["clusters", &self.criterion().to_string(), ""]);

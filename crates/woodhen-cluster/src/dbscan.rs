@@ -137,7 +137,7 @@ impl Clusterer for Dbscan {
     type Model = DbscanModel;
 
     fn fit(&self, given: &Dataset) -> Result<DbscanModel> {
-        settings::positive("Dbscan's radius", self.radius)?;
+        settings::positive("the radius of Dbscan", self.radius)?;
         settings::at_least("Dbscan::min_points", self.min_points, 1)?;
         let Training { data, inputs, .. } = Training::unsupervised(given)?;
         check_size(data.n_rows())?;

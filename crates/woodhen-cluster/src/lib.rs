@@ -18,7 +18,7 @@ mod mixture;
 mod profile;
 mod rows;
 
-pub use choose::{ChooseClusters, ChosenClusters, Criterion};
+pub use choose::{ChooseClusters, ChooseClustersModel, Criterion};
 pub use dbscan::{Dbscan, DbscanModel};
 pub use hierarchy::{Dendrogram, Hierarchical, HierarchicalModel, Linkage, Merge};
 pub use kmeans::{Geometry, KMeans, KMeansModel, LloydStep};
@@ -37,7 +37,7 @@ pub mod prelude {
 /// Adds this crate's models to `registry`.
 pub fn register(registry: Registry) -> Registry {
     registry
-        .register::<ChosenClusters<woodhen_core::BoxedClusterModel>>()
+        .register::<ChooseClustersModel<woodhen_core::BoxedClusterModel>>()
         .register::<DbscanModel>()
         .register::<GaussianMixtureModel>()
         .register::<HierarchicalModel>()

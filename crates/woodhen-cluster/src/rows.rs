@@ -45,8 +45,10 @@ impl Skipped {
         if assignments.n_clusters() > NONE as usize {
             return Err(Error::data("a cluster's number is too high; number the clusters from 0"));
         }
-        let kept = (0..data.n_rows()).filter(|&row| data.weights().is_none_or(|weights| weights[row] > 0.0));
-        Ok(kept.map(|row| assignments.as_slice()[row].map_or(NONE, |cluster| cluster as u32)).collect())
+        Ok(data
+            .weighted_positions()
+            .map(|row| assignments.as_slice()[row].map_or(NONE, |cluster| cluster as u32))
+            .collect())
     }
 }
 
@@ -59,11 +61,6 @@ pub(crate) fn check_count(name: &str, clusters: usize, n_rows: usize) -> Result<
         format_args!("at most the {}", counted(n_rows, "row")),
         clusters,
     )
-}
-
-/// The error for numbers whose squares leave the range of `f64`.
-pub(crate) fn out_of_range() -> Error {
-    Error::data("the numbers are too large or too small to square; rescale them, or add a `Standardize` step")
 }
 
 /// Renumbers clusters below `bound` from 0, in order of their first rows.

@@ -83,6 +83,11 @@ impl Error {
         Self::new(ErrorKind::Setting, message)
     }
 
+    /// Says that the squares of some numbers leave the range of `f64`.
+    pub fn unsquarable() -> Self {
+        Self::data("the numbers are too large or too small to be squared; rescale them")
+    }
+
     /// Says that a saved model is damaged, and how.
     pub fn damaged(how: impl fmt::Display) -> Self {
         Self::new(ErrorKind::ModelFile, format!("the model file is damaged ({how}); save the model again"))

@@ -3,8 +3,8 @@
 use std::{fmt, sync::Arc};
 
 use woodhen_core::{
-    Categorical, Column, ColumnRef, Dataset, Error, ErrorKind, Label, LabelKey, Levels, Monitor, Result,
-    Value,
+    Categorical, Column, ColumnRef, Dataset, Error, ErrorKind, Kind, Label, LabelKey, Levels, Monitor,
+    Result, Value,
     display::{counted, listed, quoted},
 };
 
@@ -87,12 +87,19 @@ impl Answers {
         let [items, workers, labels] = columns.map(|column| table.column(column));
         let (items, workers, labels) = (items?, workers?, labels?);
         let triples = (0..table.n_rows()).map(|row| (items.get(row), workers.get(row), labels.get(row)));
-        let answers = Self::from_triples_with(triples, repeats)?.with_monitor(table.monitor().clone());
-        match labels {
-            Column::Categorical(labels) if labels.is_ordered() => {
-                answers.with_classes(labels.levels().iter())
+        Self::from_triples_with(triples, repeats)?
+            .with_monitor(table.monitor().clone())
+            .in_order_of(std::slice::from_ref(&labels))
+    }
+
+    /// Keeps the order of the labels, if the columns that hold them are ordinal and agree on it.
+    fn in_order_of(self, columns: &[Column]) -> Result<Self> {
+        let mut kinds = columns.iter().filter(|column| column.n_missing() < column.len()).map(Column::kind);
+        match kinds.next() {
+            Some(Kind::Ordinal(order)) if kinds.all(|kind| kind.levels() == Some(&order)) => {
+                self.with_classes(order.iter())
             }
-            _ => Ok(answers),
+            _ => Ok(self),
         }
     }
 
@@ -106,7 +113,7 @@ impl Answers {
             let given = labels.iter().enumerate().filter(|(_, label)| *label != Value::Missing);
             given.map(move |(row, label)| -> (Value<'_>, _, _) { (item(row), worker, label) })
         });
-        Ok(Self::from_triples(triples)?.with_monitor(table.monitor().clone()))
+        Self::from_triples(triples)?.with_monitor(table.monitor().clone()).in_order_of(&columns)
     }
 
     fn from_coded(

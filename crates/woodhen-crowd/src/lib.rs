@@ -34,6 +34,11 @@ pub use vote::{GoldWeighted, MajorityVote};
 use woodhen_core::Result;
 pub use worker::{Worker, WorkerType};
 
+/// What most programs need from this crate.
+pub mod prelude {
+    pub use crate::{Aggregator, Answers, DawidSkene, GoldWeighted, MajorityVote};
+}
+
 /// A way to turn answers into one label for each item.
 pub trait Aggregator {
     /// Labels every item that has an answer. The order of the answers does not matter.

@@ -68,10 +68,10 @@ impl Simulation {
     pub fn run(&self) -> Result<Simulated> {
         let n_workers = self.workers.iter().fold(0_usize, |total, (_, count)| total.saturating_add(*count));
         let per_item = self.answers_per_item.unwrap_or(n_workers);
-        settings::between("the number of simulated classes", self.n_classes, 2, MAX_CLASSES)?;
-        settings::between("the number of simulated workers", n_workers, 1, MAX_SIZE)?;
+        settings::between("the classes of Simulation", self.n_classes, 2, MAX_CLASSES)?;
+        settings::between("the workers of Simulation", n_workers, 1, MAX_SIZE)?;
         settings::between("Simulation::answers_per_item", per_item, 1, n_workers)?;
-        settings::between("the number of simulated items", self.n_items, 1, MAX_SIZE / per_item)?;
+        settings::between("the items of Simulation", self.n_items, 1, MAX_SIZE / per_item)?;
 
         let mut stream = random::stream(self.seed, 0);
         let classes = 0..self.n_classes as u32;

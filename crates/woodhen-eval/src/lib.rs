@@ -24,7 +24,7 @@ pub use inspect::{
 };
 pub use report::{ClassificationReport, Interval, Mistake, RegressionReport, Report, Residual};
 pub use score::{Score, figure};
-pub use search::{CandidateResult, Draw, GridSearch, SearchModel};
+pub use search::{CandidateResult, Draw, GridSearch, GridSearchModel};
 pub use validate::{Validation, cross_validate, evaluate, score_candidates};
 use woodhen_core::{AnyModel, BoxedClassifierModel, Registry};
 pub use wrappers::{
@@ -48,7 +48,7 @@ pub mod prelude {
 /// Adds this crate's models to `registry`.
 pub fn register(registry: Registry) -> Registry {
     registry
-        .register::<SearchModel<AnyModel>>()
+        .register::<GridSearchModel<AnyModel>>()
         .register::<ConformalModel<AnyModel>>()
         .register::<CalibratedModel<BoxedClassifierModel>>()
         .register::<TunedThresholdModel<BoxedClassifierModel>>()

@@ -50,7 +50,7 @@ impl Score {
     }
 
     /// The number of folds on which the metric has no value.
-    pub fn undefined_folds(&self) -> usize {
+    pub fn n_undefined_folds(&self) -> usize {
         self.folds.iter().filter(|fold| fold.is_none()).count()
     }
 
@@ -66,7 +66,7 @@ impl fmt::Display for Score {
         if let Some(deviation) = self.deviation() {
             write!(f, " (sd {} over folds)", figure(deviation))?;
         }
-        match self.undefined_folds() {
+        match self.n_undefined_folds() {
             0 => Ok(()),
             count if count == self.folds.len() => f.write_str(" (pooled, since no fold has a value alone)"),
             count => write!(f, " (no value on {count} of {} folds)", self.folds.len()),

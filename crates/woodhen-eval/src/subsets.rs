@@ -3,8 +3,6 @@
 use rand::seq::SliceRandom;
 use woodhen_core::{Error, ErrorKind, Folds, Result, Split, random};
 
-use crate::Scored;
-
 /// Each split's training rows, in an order of which every start is a stratified random sample.
 pub(crate) struct Subsets<'a> {
     folds: &'a Folds,
@@ -12,13 +10,13 @@ pub(crate) struct Subsets<'a> {
 }
 
 impl<'a> Subsets<'a> {
-    pub fn new<R: Scored>(folds: &'a Folds, seed: u64) -> Result<Self> {
+    pub fn new(folds: &'a Folds, strata: Option<&[u32]>, seed: u64) -> Result<Self> {
         check_listable(folds)?;
-        let (truth, n_rows) = (R::truth(folds.data())?, folds.data().n_rows());
+        let n_rows = folds.data().n_rows();
         let order = |(split, index): (&Split, u64)| {
             let mut rows = split.train(n_rows);
             rows.shuffle(&mut random::stream(seed, index));
-            R::strata(&truth).map_or_else(|| rows.clone(), |classes| interleaved(&rows, classes))
+            strata.map_or_else(|| rows.clone(), |classes| interleaved(&rows, classes))
         };
         Ok(Self { folds, orders: folds.splits().iter().zip(0..).map(order).collect() })
     }

@@ -10,7 +10,7 @@ use woodhen_core::{
 };
 
 use crate::{
-    Report, Score, Scored,
+    Report, Score, Scored, Truth,
     metrics::{Metric, Needs},
     score::Pooled,
 };
@@ -27,17 +27,15 @@ pub fn cross_validate<R: Scored, L: Learner<R>>(
     data: &Dataset,
     splitter: impl Splitter,
 ) -> Result<Report<R>> {
-    let (folds, notes) = labelled_folds::<R>(data, &splitter)?;
-    cross_validate_on(learner, &folds, notes)
+    cross_validate_on(learner, &labelled_folds::<R>(data, &splitter)?)
 }
 
 pub(crate) fn cross_validate_on<R: Scored, L: Learner<R>>(
     learner: &L,
-    folds: &Folds,
-    notes: Vec<Note>,
+    LabelledFolds { folds, truth, notes }: &LabelledFolds<R>,
 ) -> Result<Report<R>> {
-    let tested = test_one(learner, folds, Needs::Ranking)?;
-    Ok(Report::of_folds(folds, tested.rows, Note::merged(notes.into_iter().chain(tested.notes))))
+    let tested = test_one(learner, folds, truth, Needs::Ranking)?;
+    Ok(Report::of_folds(folds, tested.rows, Note::merged(notes.iter().cloned().chain(tested.notes))))
 }
 
 /// Tests a fitted model on rows that it has not seen.
@@ -64,8 +62,18 @@ pub fn score_candidates<R: Scored, L: Learner<R>>(
     folds: &Folds,
     metric: &dyn Metric<R>,
 ) -> Result<Vec<Result<Noted<Score>>>> {
+    score_against(candidates, folds, &R::truth(folds.data())?, metric)
+}
+
+/// [`score_candidates`], given the truth of the folds' rows.
+pub(crate) fn score_against<R: Scored, L: Learner<R>>(
+    candidates: &[&L],
+    folds: &Folds,
+    truth: &Truth<R::Targets>,
+    metric: &dyn Metric<R>,
+) -> Result<Vec<Result<Noted<Score>>>> {
     let score = |tested: Tested<R>| Ok((Score::new(metric, &tested.rows)?, tested.notes));
-    Ok(test_all(candidates, folds, metric.needs())?
+    Ok(test_all(candidates, folds, truth, metric.needs())?
         .into_par_iter()
         .map(|tested| tested.and_then(score))
         .collect())
@@ -90,7 +98,7 @@ impl<R: Scored> Default for Validation<R> {
 impl<R: Scored> Validation<R> {
     /// The folds of the rows that have a target and a weight, and a note of how many had no target.
     pub fn folds(&self, data: &Dataset) -> Result<Noted<Folds>> {
-        labelled_folds::<R>(data, &self.splitter)
+        labelled_folds::<R>(data, &self.splitter).map(|labelled| (labelled.folds, labelled.notes))
     }
 }
 
@@ -105,11 +113,18 @@ pub(crate) fn labelled(data: &Dataset) -> Result<Noted<Dataset>> {
     Ok((labelled, Vec::from_iter((rows > 0).then_some(Note::MissingTargets { rows }))))
 }
 
-pub(crate) fn labelled_folds<R: Scored>(data: &Dataset, splitter: &dyn Splitter) -> Result<Noted<Folds>> {
+/// Folds of the rows that have a target and a weight.
+pub(crate) struct LabelledFolds<R: Scored> {
+    pub folds: Folds,
+    pub truth: Truth<R::Targets>,
+    pub notes: Vec<Note>,
+}
+
+pub(crate) fn labelled_folds<R: Scored>(data: &Dataset, splitter: &dyn Splitter) -> Result<LabelledFolds<R>> {
     let (data, notes) = labelled(data)?;
     // A target of the wrong kind is the more useful complaint, so it comes before the splitter's.
-    R::truth(&data)?;
-    Ok((splitter.split(&data)?, notes))
+    let truth = R::truth(&data)?;
+    Ok(LabelledFolds { folds: splitter.split(&data)?, truth, notes })
 }
 
 /// One candidate's predictions for the test rows of every fold.
@@ -121,23 +136,25 @@ pub(crate) struct Tested<R: Scored> {
 pub(crate) fn test_one<R: Scored, L: Learner<R>>(
     learner: &L,
     folds: &Folds,
+    truth: &Truth<R::Targets>,
     needs: Needs,
 ) -> Result<Tested<R>> {
-    test_all(&[learner], folds, needs)?.remove(0)
+    test_all(&[learner], folds, truth, needs)?.remove(0)
 }
 
 fn test_all<R: Scored, L: Learner<R>>(
     candidates: &[&L],
     folds: &Folds,
+    truth: &Truth<R::Targets>,
     needs: Needs,
 ) -> Result<Vec<Result<Tested<R>>>> {
-    let (truth, monitor) = (R::truth(folds.data())?, folds.data().monitor());
+    let monitor = folds.data().monitor();
     let task = monitor.task("cross-validation", candidates.len() * folds.len());
     let slots: Vec<Vec<OnceLock<_>>> =
         candidates.iter().map(|_| (0..folds.len()).map(|_| OnceLock::new()).collect()).collect();
     L::learn_folds(candidates, folds, &|split, candidate, trial| {
         let paired = trial.and_then(|Trial { prediction, mut notes }| {
-            let (evidence, unseen) = R::pair(&truth, folds.splits()[split].test(), prediction, needs)?;
+            let (evidence, unseen) = R::pair(truth, folds.splits()[split].test(), prediction, needs)?;
             notes.extend(unseen);
             task.advance(1).map(|()| (evidence, notes))
         });

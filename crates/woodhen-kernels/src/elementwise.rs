@@ -80,6 +80,31 @@ pub fn softmax_with_log_sums<T: Exp>(scores: &mut [T], width: usize, log_sums: &
     normalise(scores, width, |row, top, sum| log_sums[row] = top + sum.ln());
 }
 
+/// The start of a softmax down each lane, where `lanes` gives one class's scores for `N` rows: replaces each
+/// score by its exponential relative to the top one. Gives each lane's top score and sum.
+#[inline(always)]
+pub(crate) fn exp_down_lanes<C, const N: usize>(
+    cpu: Cpu,
+    classes: &mut [C],
+    lanes: impl Fn(&mut C) -> &mut [f64; N],
+) -> ([f64; N], [f64; N]) {
+    let (mut tops, mut sums) = ([f64::NEG_INFINITY; N], [0.0; N]);
+    for class in classes.iter_mut() {
+        let scores = lanes(class);
+        for lane in 0..N {
+            tops[lane] = if scores[lane] > tops[lane] { scores[lane] } else { tops[lane] };
+        }
+    }
+    for class in classes {
+        let scores = lanes(class);
+        for lane in 0..N {
+            scores[lane] = (scores[lane] - tops[lane]).exp_with(cpu);
+            sums[lane] += scores[lane];
+        }
+    }
+    (tops, sums)
+}
+
 /// The logarithm of the sum of the exponentials of one row, without overflow.
 pub fn log_sum_exp(scores: &[f64]) -> f64 {
     let top = greatest(scores);

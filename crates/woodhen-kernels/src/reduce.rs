@@ -21,6 +21,13 @@ pub fn in_order<R: Send>(
     halve(0..len, chunk.max(1), &map, &merge)
 }
 
+/// Adds one task's sums to another's, as a `merge` for [`in_order`].
+#[inline]
+pub fn added(mut sums: Vec<f64>, more: Vec<f64>) -> Vec<f64> {
+    sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+    sums
+}
+
 fn halve<R: Send>(
     span: Range<usize>,
     chunk: usize,

@@ -230,7 +230,7 @@ pub fn vectorize<R>(kernel: impl FnOnce(Cpu) -> R) -> R {
 
 /// The positions of the bits that are set, from the lowest.
 #[inline(always)]
-pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);

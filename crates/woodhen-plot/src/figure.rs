@@ -24,11 +24,11 @@ const MARGIN: f64 = 16.0;
 /// | `Curve` | A learning or validation curve |
 /// | `SelectionModel` | The score by the number of features |
 /// | `Importances`, `Ranking`, `FeatureFilterModel`, a forest or boosted model | The columns that matter most |
-/// | `SearchModel` | The best candidates |
+/// | `GridSearchModel` | The best candidates |
 /// | `ExperimentResults` | Each learner's score and interval |
 /// | A decision tree's model, `TreeView` | The tree |
 /// | `HierarchicalModel`, `Dendrogram` | The dendrogram, and a model's cut |
-/// | `ChosenClusters` | The score by the number of clusters |
+/// | `ChooseClustersModel` | The score by the number of clusters |
 /// | `ClassesToClusters` | The classes in each cluster |
 /// | `PcaModel` | The variance that the components hold |
 /// | `PipelineModel` | Its last step's figure |

@@ -10,7 +10,7 @@ use crate::{Impute, OneHot, Standardize, TfIdf};
 ///
 /// Gaps get the median or the most frequent level. Indicators stay 0 or 1, so a rare category does not
 /// outweigh the rest, and ordinal columns keep their ranks. Free text becomes [`TfIdf`] terms. For sparse
-/// data turn [`centre`](Self::centre) off.
+/// data turn [`center`](Self::center) off.
 ///
 /// For any other choice, chain [`Impute`], a scaler and [`OneHot`] yourself.
 ///
@@ -46,9 +46,9 @@ impl Prepare {
     }
 
     /// Whether to subtract each numeric column's mean. Without that, sparse data stays sparse.
-    #[doc(alias = "center")]
-    pub fn centre(self, centre: bool) -> Self {
-        Self { scale: self.scale.centre(centre) }
+    #[doc(alias = "centre")]
+    pub fn center(self, centre: bool) -> Self {
+        Self { scale: self.scale.center(centre) }
     }
 
     fn steps(&self, data: &Dataset) -> Pipeline<BoxedTransformer> {

@@ -22,7 +22,7 @@ use woodhen_kernels::moments::{Moment, Rows};
 ///
 /// let data = Dataset::from_rows([[1.0], [2.0], [3.0], [4.0]])?.with_labels(["a", "b", "b", "b"])?;
 /// let model = MajorityClass::new().fit(&data)?;
-/// assert_eq!((model.class(), model.shares()), ("b", &[0.25, 0.75][..]));
+/// assert_eq!((model.class(), model.priors()), ("b", &[0.25, 0.75][..]));
 /// # Ok::<(), woodhen_core::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -69,7 +69,7 @@ impl MajorityClassModel {
     }
 
     /// Each class's share of the training weight.
-    pub fn shares(&self) -> &[f64] {
+    pub fn priors(&self) -> &[f64] {
         &self.shares
     }
 }

@@ -7,6 +7,7 @@ pub mod ensemble;
 pub mod knn;
 pub mod linear;
 pub mod mlp;
+mod saving;
 mod scoring;
 pub mod statistics;
 pub mod svm;
@@ -26,8 +27,8 @@ pub mod prelude {
     pub use crate::statistics::{Incremental, Statistics};
     pub use crate::svm::{Svm, Svr};
     pub use crate::trees::{
-        DecisionTree, DecisionTreeRegressor, GradientBoosting, GradientBoostingRegressor, RandomForest,
-        RandomForestRegressor,
+        ColumnsPerSplit, Criterion, DecisionTree, DecisionTreeRegressor, GradientBoosting,
+        GradientBoostingRegressor, Loss, Pruning, RandomForest, RandomForestRegressor,
     };
 }
 
@@ -39,7 +40,7 @@ pub fn register(registry: Registry) -> Registry {
         .register::<discriminant::LdaProjectionModel>()
         .register::<discriminant::QdaModel>()
         .register::<linear::LinearModel>()
-        .register::<linear::LogisticModel>()
+        .register::<linear::LogisticRegressionModel>()
         .register::<mlp::MlpModel>()
         .register::<mlp::MlpRegressorModel>()
         .register::<svm::SvmModel>()

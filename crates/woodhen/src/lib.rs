@@ -45,6 +45,7 @@ pub mod prelude {
         FoldColumn, HoldOut, KFold, Labels, LeaveOneOut, Model, Monitor, Pipeline, Probabilities, Regressor,
         RegressorModel, Splitter, TimeOrdered, Transformer, TransformerModel, Value,
     };
+    pub use woodhen_crowd::prelude::*;
     pub use woodhen_eval::prelude::*;
     #[cfg(feature = "plot")]
     pub use woodhen_plot::prelude::*;

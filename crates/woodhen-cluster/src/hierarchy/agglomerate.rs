@@ -2,11 +2,11 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap, ops::Range};
 
-use woodhen_core::{Monitor, Result, Task};
+use woodhen_core::{Error, Monitor, Result, Task};
 use woodhen_kernels::reduce;
 
 use super::dendrogram::Link;
-use crate::rows::{NONE, out_of_range};
+use crate::rows::NONE;
 
 /// The cluster nearest to some other. A cluster is named by its first row.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +28,7 @@ impl Nearest {
     }
 
     fn checked(self) -> Result<Self> {
-        if self.cost.is_finite() { Ok(self) } else { Err(out_of_range()) }
+        if self.cost.is_finite() { Ok(self) } else { Err(Error::unsquarable()) }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Ward, centroid and median linkage from each cluster's centre and weight, in linear memory.
 
 use rayon::prelude::*;
-use woodhen_core::{Dense, Matrix, Monitor, Result};
+use woodhen_core::{Dense, Error, Matrix, Monitor, Result};
 use woodhen_kernels::{
     distance::{Block, Metric},
     neighbors::{Index, Queries, Reach},
@@ -85,7 +85,7 @@ impl Centres {
             live.iter().flat_map(|&cluster| &self.centres[cluster as usize * self.width..][..self.width]);
         let matrix = Matrix::from(Dense::new(values.copied().collect(), live.len(), self.width));
         if matrix.first_non_finite().is_some() {
-            return Err(crate::rows::out_of_range());
+            return Err(Error::unsquarable());
         }
         let slacks: Vec<f64> = live.iter().map(|&cluster| self.slack(cluster)).collect();
         let (least, most) =

@@ -26,7 +26,7 @@ use woodhen_kernels::{distance::Metric, neighbors::Index};
 
 use crate::{
     Profile,
-    rows::{Skipped, check_count, check_size, out_of_range},
+    rows::{Skipped, check_count, check_size},
 };
 
 const TASK: &str = "hierarchical clustering";
@@ -165,6 +165,27 @@ impl Hierarchical {
         Ok(())
     }
 
+    /// Cuts the dendrogram of `training`, which holds the rows of `given` that count.
+    fn model(
+        &self,
+        given: &Dataset,
+        training: Training,
+        dendrogram: Dendrogram,
+    ) -> Result<HierarchicalModel> {
+        let Training { data, inputs, .. } = training;
+        let clusters = match self.cut {
+            Cut::Count(clusters) => dendrogram.leaves_by_count(clusters)?,
+            Cut::Height(height) => dendrogram.leaves_by_height(height)?,
+        };
+        let profile = || match self.distance {
+            Some(_) => Profile::of(&data, &clusters),
+            None => Profile::of_sizes(&clusters, data.weights()),
+        };
+        let (profile, assignments) = rayon::join(profile, || Skipped::of(given).spread(&clusters));
+        let (linkage, distance) = (self.linkage, self.distance);
+        Ok(HierarchicalModel { inputs, linkage, distance, dendrogram, assignments, profile })
+    }
+
     fn links(&self, given: &Dataset, training: &Training) -> Result<Vec<Link>> {
         let (data, linkage) = (&training.data, self.linkage);
         let (n_rows, weights, monitor) = (data.n_rows(), data.weights(), data.monitor());
@@ -242,7 +263,7 @@ fn spanning_links(matrix: Matrix, metric: Metric, monitor: &Monitor) -> Result<V
     let task = monitor.task(TASK, 2 * matrix.n_rows());
     let edges = Index::new(matrix, metric.clone()).spanning_tree(&task)?;
     if edges.last().is_some_and(|longest| longest.key == f64::MAX) {
-        return Err(out_of_range());
+        return Err(Error::unsquarable());
     }
     Ok(edges.into_iter().map(|edge| Link { rows: edge.rows, height: metric.distance(edge.key) }).collect())
 }
@@ -278,21 +299,30 @@ impl Clusterer for Hierarchical {
 
     fn fit(&self, given: &Dataset) -> Result<HierarchicalModel> {
         let training = Training::unsupervised(given)?;
-        let (data, skipped) = (&training.data, Skipped::of(given));
-        self.check(data.n_rows())?;
-        let names =
-            data.row_names().map(|names| names.iter().map(|name| name.unwrap_or("").to_owned()).collect());
-        let dendrogram = Dendrogram::new(&self.links(given, &training)?, skipped.clone(), names);
-        let clusters = match self.cut {
-            Cut::Count(clusters) => dendrogram.leaves_by_count(clusters)?,
-            Cut::Height(height) => dendrogram.leaves_by_height(height)?,
-        };
-        let profile = || match self.distance {
-            Some(_) => Profile::of(data, &clusters),
-            None => Profile::of_sizes(&clusters, data.weights()),
-        };
-        let (profile, assignments) = rayon::join(profile, || skipped.spread(&clusters));
-        let (linkage, distance) = (self.linkage, self.distance);
-        Ok(HierarchicalModel { inputs: training.inputs, linkage, distance, dendrogram, assignments, profile })
+        self.check(training.data.n_rows())?;
+        let names = training
+            .data
+            .row_names()
+            .map(|names| names.iter().map(|name| name.unwrap_or("").to_owned()).collect());
+        let dendrogram = Dendrogram::new(&self.links(given, &training)?, Skipped::of(given), names);
+        self.model(given, training, dendrogram)
+    }
+
+    /// Settings that differ only in their cut share a dendrogram.
+    fn fit_after(
+        &self,
+        earlier: &Self,
+        model: &HierarchicalModel,
+        given: &Dataset,
+    ) -> Result<HierarchicalModel> {
+        if (self.linkage, self.distance) != (earlier.linkage, earlier.distance) {
+            return self.fit(given);
+        }
+        let training = Training::unsupervised(given)?;
+        self.check(training.data.n_rows())?;
+        if training.data.n_rows() != model.dendrogram.n_leaves() {
+            return self.fit(given);
+        }
+        self.model(given, training, model.dendrogram.clone())
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use woodhen_core::{Monitor, Result};
+use woodhen_core::{Error, Monitor, Result};
 use woodhen_kernels::{
     distance::Block,
     memory,
@@ -16,7 +16,7 @@ use super::{
     dendrogram::Link,
     early::Groups,
 };
-use crate::rows::{NONE, out_of_range};
+use crate::rows::NONE;
 
 /// A cost that threads share. No two of them ever use the same cell at once.
 type Cell = AtomicU64;
@@ -137,7 +137,7 @@ impl Pairs {
             if costs.as_flattened().iter().all(|cost| cost.is_finite()) {
                 Ok(())
             } else {
-                Err(out_of_range())
+                Err(Error::unsquarable())
             }
         })?;
         Ok(pairs)

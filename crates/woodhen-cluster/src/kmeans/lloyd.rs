@@ -1,7 +1,7 @@
 //! Lloyd's iterations.
 
 use rayon::prelude::*;
-use woodhen_core::{Dense, Matrix, Result, Task};
+use woodhen_core::{Dense, Error, Matrix, Result, Task};
 use woodhen_kernels::{
     cluster::{CentreSums, Move},
     distance::Metric,
@@ -10,7 +10,7 @@ use woodhen_kernels::{
 };
 
 use super::{Geometry, KMeans};
-use crate::rows::{check_size, out_of_range, weighted_sum};
+use crate::rows::{check_size, weighted_sum};
 
 /// Rows made ready for k-means.
 pub(super) struct Points<'a> {
@@ -65,7 +65,7 @@ impl<'a> Points<'a> {
 
     pub fn inertia(&self, centroids: &Dense, labels: &[u32]) -> Result<f64> {
         let inertia = weighted_sum(&self.keys(centroids, labels), self.weights);
-        if inertia.is_finite() { Ok(inertia) } else { Err(out_of_range()) }
+        if inertia.is_finite() { Ok(inertia) } else { Err(Error::unsquarable()) }
     }
 
     pub fn finish(
@@ -82,7 +82,7 @@ impl<'a> Points<'a> {
                 Metric::Euclidean.key(row, centroid) == 0.0 && Metric::Chebyshev.key(row, centroid) > 0.0
             };
             if !inertia.is_normal() && labels.iter().enumerate().any(vanished) {
-                return Err(out_of_range());
+                return Err(Error::unsquarable());
             }
         }
         Ok(Run { centroids, labels, inertia, iterations, converged })
@@ -102,7 +102,7 @@ fn unit_scales(matrix: &Matrix) -> Result<Vec<f64>> {
         match dot(values, values) {
             norm if norm.is_normal() => Ok(norm.sqrt().recip()),
             _ if values.iter().all(|&value| value == 0.0) => Ok(0.0),
-            _ => Err(out_of_range()),
+            _ => Err(Error::unsquarable()),
         }
     };
     (0..matrix.n_rows()).into_par_iter().with_min_len(1024).map_init(Vec::new, scale).collect()

@@ -117,7 +117,7 @@ impl KMeans {
     }
 
     fn check(&self, data: &Dataset) -> Result<()> {
-        check_count("KMeans's k", self.k, data.n_rows())?;
+        check_count("the k of KMeans", self.k, data.n_rows())?;
         settings::at_least("KMeans::restarts", self.restarts, 1)?;
         settings::at_least("KMeans::max_iter", self.max_iter, 1)?;
         settings::non_negative("KMeans::tolerance", self.tolerance)?;

@@ -2,11 +2,11 @@
 
 use rand::Rng;
 use rayon::prelude::*;
-use woodhen_core::{Dense, Matrix, Result, Task, random::Stream};
+use woodhen_core::{Dense, Error, Matrix, Result, Task, random::Stream};
 use woodhen_kernels::neighbors::CentreSearch;
 
 use super::Points;
-use crate::rows::{NONE, out_of_range};
+use crate::rows::NONE;
 
 /// Draws rows in proportion to their chances.
 pub(crate) struct Lottery<F> {
@@ -27,7 +27,7 @@ impl<F: Fn(usize) -> f64 + Sync> Lottery<F> {
         if totals.iter().all(|total| total.is_finite()) {
             Ok(Self { chance, n_rows, totals })
         } else {
-            Err(out_of_range())
+            Err(Error::unsquarable())
         }
     }
 

@@ -79,7 +79,7 @@ impl Clusterer for KMedoids {
     fn fit(&self, given: &Dataset) -> Result<KMedoidsModel> {
         let Training { data, inputs, .. } = Training::unsupervised(given)?;
         check_size(data.n_rows())?;
-        check_count("KMedoids's k", self.k, data.n_rows())?;
+        check_count("the k of KMedoids", self.k, data.n_rows())?;
         settings::at_least("KMedoids::restarts", self.restarts, 1)?;
         settings::at_least("KMedoids::max_iter", self.max_iter, 1)?;
         check_dense_budget(
@@ -141,6 +141,11 @@ impl KMedoidsModel {
     /// The weighted sum of the training rows' distances from their medoids.
     pub fn cost(&self) -> f64 {
         self.cost
+    }
+
+    /// The passes over the rows that the best start ran.
+    pub fn iterations(&self) -> usize {
+        self.iterations
     }
 
     /// Whether it reached medoids that no single swap improves.

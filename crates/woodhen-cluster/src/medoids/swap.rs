@@ -1,13 +1,13 @@
 //! FasterPAM, on distances that are measured as they are needed.
 
 use rayon::prelude::*;
-use woodhen_core::{Matrix, Result, Task, random::Stream};
+use woodhen_core::{Error, Matrix, Result, Task, random::Stream};
 use woodhen_kernels::{
     distance::{Block, Metric},
     simd,
 };
 
-use crate::{kmeans::Lottery, rows::out_of_range};
+use crate::kmeans::Lottery;
 
 const BLOCK: usize = 256;
 /// The candidates that one task measures and judges.
@@ -154,7 +154,7 @@ impl<'a> Rows<'a> {
         let mut state =
             State { medoids, clusters: vec![0; n_rows], nearest: zeros.clone(), second: zeros, cost: 0.0 };
         state.rank(&self.weights, |_, _| true);
-        if state.cost.is_finite() { Ok(state) } else { Err(out_of_range()) }
+        if state.cost.is_finite() { Ok(state) } else { Err(Error::unsquarable()) }
     }
 
     pub fn run(&self, k: usize, max_passes: usize, stream: &mut Stream, task: &Task) -> Result<Run> {

@@ -18,7 +18,7 @@ use woodhen_kernels::{
 
 use crate::{
     KMeans,
-    rows::{Skipped, check_count, out_of_range},
+    rows::{Skipped, check_count},
 };
 
 const DENSE_CURE: &str = "reduce the columns with `TruncatedSvd`, or use `KMeans`";
@@ -145,7 +145,7 @@ impl GaussianMixture {
     }
 
     fn check(&self, data: &Dataset) -> Result<()> {
-        check_count("GaussianMixture's number of components", self.components, data.n_rows())?;
+        check_count("the components of GaussianMixture", self.components, data.n_rows())?;
         settings::at_least("GaussianMixture::restarts", self.restarts, 1)?;
         settings::at_least("GaussianMixture::max_iter", self.max_iter, 1)?;
         settings::non_negative("GaussianMixture::tolerance", self.tolerance)?;
@@ -190,7 +190,7 @@ impl GaussianMixture {
         while iterations < self.max_iter && !converged {
             let (log_likelihood, sums) = mixture(&parameters)?.sums(rows, weights, None, task)?;
             if !log_likelihood.is_finite() {
-                return Err(out_of_range());
+                return Err(Error::unsquarable());
             }
             parameters.update(&sums, &floors);
             let mean = log_likelihood / columns[0].weight();
@@ -204,7 +204,7 @@ impl GaussianMixture {
     fn variances(&self, columns: &Moments) -> Result<Vec<f64>> {
         let varying = columns.iter().filter(|column| !column.is_constant()).map(|column| column.variance());
         if !varying.clone().all(f64::is_normal) {
-            return Err(out_of_range());
+            return Err(Error::unsquarable());
         }
         let least = varying.reduce(f64::min).unwrap_or(1.0);
         Ok(columns

@@ -18,14 +18,14 @@ fn both_criteria_find_the_true_count() {
     let chosen = ward.fit(&data).unwrap();
     assert_eq!(chosen.curve()[2], (7, silhouette(&data, chosen.assignments()).ok()));
     let sampled = ward.sample(100).fit(&data).unwrap();
-    assert!(sampled.count() == 7 && sampled.notes()[0].to_string().contains("100 random rows"));
+    assert!(sampled.n_clusters() == 7 && sampled.notes()[0].to_string().contains("100 random rows"));
 }
 
 #[test]
 fn an_undefined_score_never_wins() {
     let data = column(&[0.0, 1.0, 2.0, 4.0]);
     let chosen = ChooseClusters::by_silhouette([1, 4], KMeans::new).fit(&data).unwrap();
-    assert_eq!((chosen.count(), chosen.curve()), (4, &[(1, None), (4, Some(0.0))][..]));
+    assert_eq!((chosen.n_clusters(), chosen.curve()), (4, &[(1, None), (4, Some(0.0))][..]));
     assert!(chosen.to_string().contains("undefined") && chosen.to_string().contains("try higher"));
     let kind = |counts| ChooseClusters::by_silhouette(counts, KMeans::new).fit(&data).unwrap_err().kind();
     assert_eq!(

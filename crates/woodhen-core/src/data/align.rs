@@ -12,7 +12,8 @@ impl Schema {
     ///
     /// Columns are found by name, or by position if either side is unnamed. Known categories get their
     /// training codes, and unseen ones the codes after those. An unseen ordinal level has no rank and
-    /// becomes missing. Cells are shared unless their kind or codes change.
+    /// becomes missing. Cells are shared unless their kind or codes change. A column that the model does not
+    /// [need](Self::needs) may be absent, and what it then holds means nothing.
     pub fn align(&self, data: &Dataset) -> Result<Dataset> {
         let data = self.find_columns(data)?;
         let to_numbers =
@@ -21,10 +22,13 @@ impl Schema {
         for column in to_numbers.chain(self.non_numeric().iter().map(|entry| entry.0)) {
             let kind = self.kind(column);
             if data.kind(column)? != *kind {
-                let cells = data
-                    .notation(column)?
-                    .check_convertible(kind)
-                    .and_then(|()| self.convert(column, data.column(column)?));
+                let cells = match self.needs(column) {
+                    true => data
+                        .notation(column)?
+                        .check_convertible(kind)
+                        .and_then(|()| self.convert(column, data.column(column)?)),
+                    false => self.convert(column, Column::Numeric(vec![f64::NAN; data.n_rows()])),
+                };
                 changes
                     .push((column, Some(cells.map_err(|error| error.in_column(self.names().get(column)))?)));
             }
@@ -36,7 +40,7 @@ impl Schema {
     pub fn unseen_categories(&self, data: &Dataset) -> Result<Vec<Note>> {
         let (data, mut notes) = (self.find_columns(data)?, Vec::new());
         for (column, kind) in self.non_numeric() {
-            let Some(known) = kind.levels() else { continue };
+            let Some(known) = kind.levels().filter(|_| self.needs(*column)) else { continue };
             let categories = data.column(*column)?.into_recoded(known)?.levels()[known.len()..].to_vec();
             if !categories.is_empty() {
                 notes.push(Note::UnseenCategories {
@@ -91,12 +95,18 @@ impl Schema {
         {
             return Ok(data.with_features(by_index(data, wanted, held))?.renamed(self.names().clone()));
         }
-        let locate = |name: &str| match data.names().find(name)? {
-            None if !(open_ended && name.parse::<usize>().is_ok()) => Err(absent(data, name)),
+        let locate = |column: usize, name: &str| match data.names().find(name)? {
+            None if self.needs(column) && !(open_ended && name.parse::<usize>().is_ok()) => {
+                Err(absent(data, name))
+            }
             found => Ok(found),
         };
-        let places: Vec<Option<usize>> =
-            self.names().iter().map(|name| locate(&name)).collect::<Result<_>>()?;
+        let places: Vec<Option<usize>> = self
+            .names()
+            .iter()
+            .enumerate()
+            .map(|(column, name)| locate(column, &name))
+            .collect::<Result<_>>()?;
         let mut features = Features::new();
         for run in places.chunk_by(|a, b| a.is_some() == b.is_some()) {
             match run[0] {

@@ -30,6 +30,9 @@ pub struct Schema {
     positional: bool,
     target: Option<String>,
     missing_targets: usize,
+    /// Ascending. Absent if every column is needed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    needed: Option<Arc<[usize]>>,
 }
 
 impl Schema {
@@ -42,12 +45,31 @@ impl Schema {
             positional: data.matching() == Matching::ByPosition,
             target: data.target_name().map(str::to_owned),
             missing_targets: 0,
+            needed: None,
         }
     }
 
     /// Counts more training rows as left out for having no target.
     pub fn with_missing_targets(self, rows: usize) -> Self {
         Self { missing_targets: self.missing_targets.saturating_add(rows), ..self }
+    }
+
+    /// Says that the model reads only these columns. A table with names may then lack the others, or hold
+    /// anything in them. A position past the last column is ignored.
+    pub fn needing_only(self, columns: impl IntoIterator<Item = usize>) -> Self {
+        let mut needed: Vec<usize> =
+            columns.into_iter().filter(|&column| column < self.n_columns()).collect();
+        needed.sort_unstable();
+        needed.dedup();
+        Self { needed: Some(needed.into()), ..self }
+    }
+
+    /// Needs no more than `first` does, if that is a model of the same columns that alone reads them.
+    pub(crate) fn needing_as(self, first: &Self) -> Self {
+        match first.needed.is_some() && self.names == first.names {
+            true => Self { needed: first.needed.clone(), ..self },
+            false => self,
+        }
     }
 
     /// The columns of two batches of one table together, with the categories of both.
@@ -90,6 +112,22 @@ impl Schema {
     /// The position and kind of each column that is not numeric, in order.
     pub fn non_numeric(&self) -> &[(usize, Kind)] {
         &self.non_numeric
+    }
+
+    /// The positions given to [`needing_only`](Self::needing_only), ascending, if there were any.
+    pub fn needed(&self) -> Option<&[usize]> {
+        self.needed.as_deref()
+    }
+
+    /// Whether the model reads this column.
+    pub fn needs(&self, column: usize) -> bool {
+        self.needed().is_none_or(|needed| needed.binary_search(&column).is_ok())
+    }
+
+    /// The error for asking about a column of the wrong kind, ending in "so" and the `consequence`.
+    pub fn wrong_kind(&self, column: usize, consequence: &str) -> Error {
+        let message = format!("this column is {}, so {consequence}", self.kind(column));
+        Error::new(ErrorKind::Columns, message).in_column(self.names.get(column))
     }
 
     /// The name of the training table's target.
@@ -142,11 +180,16 @@ impl<'de> Deserialize<'de> for Schema {
             positional: bool,
             target: Option<String>,
             missing_targets: usize,
+            #[serde(default)]
+            needed: Option<Arc<[usize]>>,
         }
         let schema = Unchecked::deserialize(deserializer)?;
         let placed = |(column, kind): &(usize, Kind)| *column < schema.n_columns() && *kind != Kind::Numeric;
-        let valid =
-            schema.non_numeric.iter().all(placed) && schema.non_numeric.is_sorted_by(|a, b| a.0 < b.0);
+        let needed = schema.needed().unwrap_or_default();
+        let valid = schema.non_numeric.iter().all(placed)
+            && schema.non_numeric.is_sorted_by(|a, b| a.0 < b.0)
+            && needed.is_sorted_by(|a, b| a < b)
+            && needed.iter().all(|&column| column < schema.n_columns());
         if valid { Ok(schema) } else { Err(de::Error::custom("the column kinds do not fit the columns")) }
     }
 }

@@ -103,10 +103,23 @@ impl Training {
 }
 
 impl Dataset {
+    /// The positions of the [`weighted_rows`](Self::weighted_rows), ascending.
+    pub fn weighted_positions(&self) -> impl Iterator<Item = usize> {
+        let weights = self.weights();
+        (0..self.n_rows()).filter(move |&row| weights.is_none_or(|weights| weights[row] > 0.0))
+    }
+
+    /// The positions of the [`labelled_rows`](Self::labelled_rows), ascending.
+    pub fn labelled_positions(&self) -> impl Iterator<Item = usize> {
+        let target = self.target();
+        self.weighted_positions()
+            .filter(move |&row| target.is_some_and(|target| target.get(row) != Value::Missing))
+    }
+
     /// The rows whose weight is not 0.
     pub fn weighted_rows(&self) -> Result<Self> {
         match self.weights() {
-            Some(weights) => self.select_rows((0..self.n_rows()).filter(|&row| weights[row] > 0.0)),
+            Some(_) => self.select_rows(self.weighted_positions()),
             None => Ok(self.clone()),
         }
     }

@@ -113,11 +113,29 @@ boxed_settings!(
 
 trait ErasedClusterer: Any + fmt::Debug + Send + Sync {
     fn fit_erased(&self, data: &Dataset) -> Result<BoxedClusterModel>;
+    fn fit_after_erased(
+        &self,
+        earlier: &BoxedClusterer,
+        model: &BoxedClusterModel,
+        data: &Dataset,
+    ) -> Result<BoxedClusterModel>;
 }
 
 impl<C: Clusterer> ErasedClusterer for C {
     fn fit_erased(&self, data: &Dataset) -> Result<BoxedClusterModel> {
         self.fit(data).map(BoxedClusterModel::new)
+    }
+
+    fn fit_after_erased(
+        &self,
+        earlier: &BoxedClusterer,
+        model: &BoxedClusterModel,
+        data: &Dataset,
+    ) -> Result<BoxedClusterModel> {
+        match earlier.downcast_ref().zip(model.downcast_ref()) {
+            Some((earlier, model)) => self.fit_after(earlier, model, data).map(BoxedClusterModel::new),
+            None => self.fit_erased(data),
+        }
     }
 }
 
@@ -126,6 +144,15 @@ impl Clusterer for BoxedClusterer {
 
     fn fit(&self, data: &Dataset) -> Result<BoxedClusterModel> {
         self.0.fit_erased(data)
+    }
+
+    fn fit_after(
+        &self,
+        earlier: &Self,
+        model: &BoxedClusterModel,
+        data: &Dataset,
+    ) -> Result<BoxedClusterModel> {
+        self.0.fit_after_erased(earlier, model, data)
     }
 }
 

@@ -10,6 +10,12 @@ pub trait Clusterer: Clone + Debug + Send + Sync + 'static {
     /// Groups the rows of `data`. Its target, if it has one, is not used.
     fn fit(&self, data: &Dataset) -> Result<Self::Model>;
 
+    /// [`fit`](Self::fit), given the `model` that `earlier` settings made of the same `data`. Override it if
+    /// some of that work can be kept. The result must be that of `fit`.
+    fn fit_after(&self, _earlier: &Self, _model: &Self::Model, data: &Dataset) -> Result<Self::Model> {
+        self.fit(data)
+    }
+
     /// Erases the type, so that different clusterers can share a list.
     fn boxed(self) -> BoxedClusterer {
         BoxedClusterer::new(self)

@@ -34,6 +34,7 @@ impl<Last: Model> PipelineModel<Last> {
         last: Last,
         takes_all: bool,
     ) -> Self {
+        let inputs = inputs.needing_as(steps.first().map_or(last.inputs(), Model::inputs));
         Self { state: State { inputs, takes_all }, steps, last }
     }
 

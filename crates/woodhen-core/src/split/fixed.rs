@@ -89,7 +89,7 @@ impl TimeOrdered {
 
 impl Splitter for TimeOrdered {
     fn split(&self, data: &Dataset) -> Result<Folds> {
-        settings::at_least("the number of test blocks", self.k, 1)?;
+        settings::at_least("the test blocks of TimeOrdered", self.k, 1)?;
         settings::at_least("TimeOrdered::window", self.window.unwrap_or(1), 1)?;
         let n_rows = data.n_rows();
         if n_rows <= self.k {

@@ -58,7 +58,7 @@ impl KFold {
 
 impl Splitter for KFold {
     fn split(&self, data: &Dataset) -> Result<Folds> {
-        settings::at_least("the number of folds", self.k, 2)?;
+        settings::at_least("the folds of KFold", self.k, 2)?;
         settings::between("KFold::repeats", self.repeats, 1, MAX_REPEATS)?;
         settings::require(
             self.seed.is_some() || self.repeats == 1,
@@ -129,7 +129,7 @@ impl HoldOut {
 
 impl Splitter for HoldOut {
     fn split(&self, data: &Dataset) -> Result<Folds> {
-        settings::proper_share("the test share", self.test_share)?;
+        settings::proper_share("the test share of HoldOut", self.test_share)?;
         settings::between("HoldOut::repeats", self.repeats, 1, MAX_REPEATS)?;
         let (n_rows, share) = (data.n_rows(), self.test_share);
         if n_rows < 2 {

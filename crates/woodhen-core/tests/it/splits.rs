@@ -72,14 +72,17 @@ fn stratified_groups_balance_the_classes() {
 
 #[test]
 fn impossible_splits_are_refused() {
-    assert_fails(KFold::new(1).split(&rows(5)), "the number of folds must be at least 2, not 1");
+    assert_fails(KFold::new(1).split(&rows(5)), "the folds of KFold must be at least 2, not 1");
     assert_fails(KFold::new(6).split(&rows(5)), "5 rows cannot fill 6 folds");
     assert_fails(KFold::stratified(2).split(&rows(5)), "the data has no target");
     assert_fails(
         KFold::new(3).split(&rows(4).with_groups([0, 0, 1, 1]).unwrap()),
         "2 groups cannot fill 3 folds",
     );
-    assert_fails(HoldOut::new(f64::NAN).split(&rows(5)), "the test share must be above 0 and below 1");
+    assert_fails(
+        HoldOut::new(f64::NAN).split(&rows(5)),
+        "the test share of HoldOut must be above 0 and below 1",
+    );
     assert_fails(LeaveOneOut.split(&rows(1)), "has no training rows");
     assert_fails(Folds::new(&rows(3), [Split::new([0, 1], [1, 2])]), "trains on a row that it tests on");
 }

@@ -65,3 +65,12 @@ fn labels_attach_by_row_name_and_ties_stay_unlabelled() {
     let labelled = consensus.attach(&table.with_row_name_column("id").unwrap()).unwrap();
     assert!(labelled.target().unwrap().iter().eq([Value::Missing, Value::Missing, "dog".into()]));
 }
+
+#[test]
+fn a_wide_table_keeps_the_order_of_its_ordinal_labels() {
+    let order = ["low", "middle", "high"];
+    let worker = |labels: [&str; 2]| Column::ordinal(labels, order).unwrap();
+    let table = Dataset::from_columns([("ann", worker(["low", "high"])), ("bo", worker(["middle", "high"]))])
+        .unwrap();
+    assert_eq!(Answers::from_wide_table(&table).unwrap().classes(), order);
+}

@@ -8,15 +8,19 @@ use std::{
 
 use serde::{Serialize, Serializer};
 use woodhen_core::{
-    Dataset, Error, Folds, Note, Result, Splitter,
+    Dataset, Error, Result, Splitter,
     role::{Classify, Learner},
     settings,
 };
 
 use super::{Difference, Friedman, McNemar, corrected_t_test, friedman, mcnemar, significance::holm};
-use crate::{Interval, Report, Score, Scored, Validation, metrics::Metric, validate::cross_validate_on};
+use crate::{
+    Interval, Report, Score, Scored, Validation,
+    metrics::Metric,
+    validate::{LabelledFolds, cross_validate_on, labelled_folds},
+};
 
-type Run<R> = Arc<dyn Fn(&Folds, Vec<Note>) -> Result<Report<R>> + Send + Sync>;
+type Run<R> = Arc<dyn Fn(&LabelledFolds<R>) -> Result<Report<R>> + Send + Sync>;
 
 /// Cross-validates every learner on every data set, on the same folds, and tests each against the first.
 ///
@@ -38,8 +42,7 @@ impl<R: Scored> Experiment<R> {
 
     /// Adds a learner of any type. The first is the one that the others are tested against.
     pub fn learner(mut self, name: impl Into<String>, learner: impl Learner<R>) -> Self {
-        self.learners
-            .push((name.into(), Arc::new(move |folds, notes| cross_validate_on(&learner, folds, notes))));
+        self.learners.push((name.into(), Arc::new(move |folds| cross_validate_on(&learner, folds))));
         self
     }
 
@@ -57,8 +60,8 @@ impl<R: Scored> Experiment<R> {
     /// Runs it. Only bad settings and cancellation fail the whole call.
     pub fn run(&self) -> Result<ExperimentResults<R>> {
         settings::proper_share("Experiment::significance", self.significance)?;
-        settings::at_least("the number of learners", self.learners.len(), 1)?;
-        settings::at_least("the number of data sets", self.data_sets.len(), 1)?;
+        settings::at_least("the learners of Experiment", self.learners.len(), 1)?;
+        settings::at_least("the data sets of Experiment", self.data_sets.len(), 1)?;
         Ok(ExperimentResults {
             metric: self.validation.metric.name(),
             measure: self.validation.metric.clone(),
@@ -70,12 +73,13 @@ impl<R: Scored> Experiment<R> {
     }
 
     fn run_on(&self, data: &Dataset) -> Result<Vec<Cell<R>>> {
-        let (metric, prepared) = (&self.validation.metric, self.validation.folds(data));
+        let (metric, prepared) =
+            (&self.validation.metric, labelled_folds::<R>(data, &self.validation.splitter));
         let (task, mut cells) = (data.monitor().task("experiment", self.learners.len()), Vec::new());
         for (_, run) in &self.learners {
-            let scored = prepared.clone().and_then(|(folds, notes)| {
+            let scored = prepared.as_ref().map_err(Clone::clone).and_then(|folds| {
                 // A user's own learner may panic, and hours of other results should not go with it.
-                let report = catch_unwind(AssertUnwindSafe(|| run(&folds, notes)));
+                let report = catch_unwind(AssertUnwindSafe(|| run(folds)));
                 let report = report.unwrap_or_else(|_| Err(Error::data("the learner panicked")))?;
                 Ok(Tested { score: report.score(metric)?, report, comparison: None })
             });

@@ -13,11 +13,11 @@ use woodhen_core::{
 };
 
 use crate::{
-    Evidence, Score, Scored,
+    Evidence, Score, Scored, Truth,
     metrics::Metric,
     score::{Pooled, figure, figure_or_dash},
     subsets::{Subsets, check_listable},
-    validate::labelled_folds,
+    validate::{LabelledFolds, labelled_folds},
 };
 
 /// The scores at one place on a [`Curve`].
@@ -39,7 +39,8 @@ pub struct CurvePoint {
 pub struct Curve {
     /// What changes along it.
     pub axis: String,
-    /// At least one point, in the order asked for.
+    /// At least one point, in the order asked for. One whose fit failed, or whose score is undefined, is left
+    /// out with a note.
     pub points: Vec<CurvePoint>,
     /// What the fits want the user to know.
     pub notes: Vec<Note>,
@@ -89,17 +90,12 @@ pub fn learning_curve<R: Scored, L: Learner<R>>(
     metric: impl Metric<R>,
     sizes: impl Into<Sizes>,
 ) -> Result<Curve> {
-    let (folds, mut notes) = labelled_folds::<R>(data, &splitter)?;
-    let (subsets, mut points) = (Subsets::new::<R>(&folds, 0)?, Vec::new());
+    let LabelledFolds { folds, truth, notes } = labelled_folds::<R>(data, &splitter)?;
+    let (subsets, mut attempts) = (Subsets::new(&folds, R::strata(&truth), 0)?, Vec::new());
     for size in sizes.into().rows(subsets.fewest_rows())? {
-        points.extend(score_both_sides(
-            &[(size as f64, learner)],
-            &subsets.folds(size)?,
-            &metric,
-            &mut notes,
-        )?);
+        attempts.extend(score_both_sides(&[(size as f64, learner)], &subsets.folds(size)?, &truth, &metric)?);
     }
-    Ok(Curve { axis: "training rows".into(), points, notes: Note::merged(notes) })
+    Curve::new("training rows", attempts, notes)
 }
 
 /// Shows how one setting trades underfitting for overfitting: cross-validates each candidate, given with
@@ -113,21 +109,46 @@ pub fn validation_curve<R: Scored, L: Learner<R>>(
 ) -> Result<Curve> {
     let candidates: Vec<(f64, L)> = candidates.into_iter().collect();
     settings::at_least("the number of candidates", candidates.len(), 1)?;
-    let (folds, mut notes) = labelled_folds::<R>(data, &splitter)?;
+    let LabelledFolds { folds, truth, notes } = labelled_folds::<R>(data, &splitter)?;
     check_listable(&folds)?;
     let candidates: Vec<(f64, &L)> = candidates.iter().map(|(at, candidate)| (*at, candidate)).collect();
-    let points = score_both_sides(&candidates, &folds, &metric, &mut notes)?;
-    Ok(Curve { axis: axis.to_owned(), points, notes: Note::merged(notes) })
+    Curve::new(axis, score_both_sides(&candidates, &folds, &truth, &metric)?, notes)
+}
+
+/// A place on the axis, and its point with the notes of its fits, or why it has none.
+type Attempt = (f64, Result<(CurvePoint, Vec<Note>)>);
+
+impl Curve {
+    /// Fails, with the last error, only if no attempt gave a point.
+    fn new(axis: &str, attempts: Vec<Attempt>, mut notes: Vec<Note>) -> Result<Self> {
+        let (mut points, mut failure) = (Vec::new(), None);
+        for (at, attempt) in attempts {
+            match attempt {
+                Ok((point, more)) => {
+                    points.push(point);
+                    notes.extend(more);
+                }
+                Err(error) => {
+                    notes.push(Note::Other(format!("left out the point at {}: {error}", number(at))));
+                    failure = Some(error);
+                }
+            }
+        }
+        match failure {
+            Some(error) if points.is_empty() => Err(error),
+            _ => Ok(Self { axis: axis.to_owned(), points, notes: Note::merged(notes) }),
+        }
+    }
 }
 
 fn score_both_sides<R: Scored, L: Learner<R>>(
     candidates: &[(f64, &L)],
     folds: &Folds,
+    truth: &Truth<R::Targets>,
     metric: &dyn Metric<R>,
-    notes: &mut Vec<Note>,
-) -> Result<Vec<CurvePoint>> {
+) -> Result<Vec<Attempt>> {
     let (data, learners) = (folds.data(), Vec::from_iter(candidates.iter().map(|candidate| candidate.1)));
-    let (truth, task) = (R::truth(data)?, data.monitor().task("curve", folds.len()));
+    let task = data.monitor().task("curve", folds.len());
     // Training and test rows are predicted together, so that each candidate is fitted once.
     let run = |split: &Split| {
         let train = split.train(data.n_rows());
@@ -137,25 +158,27 @@ fn score_both_sides<R: Scored, L: Learner<R>>(
             L::learn_each(&learners, &data.select_rows(train)?, &data.select_rows(both.iter().copied())?);
         let part = |trial: Result<Trial<R::Prediction>>| {
             let Trial { prediction, notes } = trial?;
-            let (evidence, unseen) = R::pair(&truth, &both, prediction, metric.needs())?;
+            let (evidence, unseen) = R::pair(truth, &both, prediction, metric.needs())?;
             Ok((evidence.select(&sides[0]), (evidence.select(&sides[1]), [notes, unseen].concat())))
         };
         task.advance(1)?;
-        trials.into_iter().map(part).collect::<Result<Vec<_>>>().map(Vec::into_iter)
+        Ok(trials.into_iter().map(part).collect::<Vec<Result<_>>>().into_iter())
     };
     let mut by_fold =
         folds.splits().par_iter().map(run).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
-    let point = |&(at, _): &(f64, &L)| {
-        let (train, (test, more)): (Vec<_>, (Vec<_>, Vec<Vec<Note>>)) =
-            by_fold.iter_mut().filter_map(Iterator::next).unzip();
-        notes.extend(more.into_iter().flatten());
-        Ok(CurvePoint {
+    let mut point = |at: f64| {
+        // Every fold gives up its result for this candidate, even if another has failed.
+        let results: Vec<_> = by_fold.iter_mut().filter_map(Iterator::next).collect();
+        let (train, (test, notes)): (Vec<_>, (Vec<_>, Vec<Vec<Note>>)) =
+            results.into_iter().collect::<Result<_>>()?;
+        let point = CurvePoint {
             at,
             train: Score::new(metric, &Pooled::new(train, data.n_rows())?)?,
             test: Score::new(metric, &Pooled::new(test, data.n_rows())?)?,
-        })
+        };
+        Ok((point, notes.concat()))
     };
-    candidates.iter().map(point).collect()
+    Ok(candidates.iter().map(|&(at, _)| (at, point(at))).collect())
 }
 
 impl fmt::Display for Curve {

@@ -12,7 +12,7 @@ use crate::{
     Evidence, Scored,
     metrics::Needs,
     score::figure,
-    validate::{labelled_folds, test_one},
+    validate::{LabelledFolds, labelled_folds, test_one},
 };
 
 /// A learner's error in parts, under 0-1 loss for a classifier and squared loss for a regressor.
@@ -43,7 +43,8 @@ pub fn bias_variance<R: Scored, L: Learner<R>>(
     seed: u64,
 ) -> Result<BiasVariance> {
     settings::between("the number of rounds", rounds, 2, 10_000)?;
-    let (held_out, notes) = labelled_folds::<R>(data, &HoldOut::new(1.0 / 3.0).seed(seed))?;
+    let LabelledFolds { folds: held_out, truth, notes } =
+        labelled_folds::<R>(data, &HoldOut::new(1.0 / 3.0).seed(seed))?;
     let (pool, test) = (held_out.splits()[0].train(held_out.data().n_rows()), held_out.splits()[0].test());
     let draw = |round: u64| {
         let mut train: Vec<usize> =
@@ -51,8 +52,12 @@ pub fn bias_variance<R: Scored, L: Learner<R>>(
         train.sort_unstable();
         Split::new(train, test.iter().copied())
     };
-    let tested =
-        test_one(learner, &Folds::new(held_out.data(), (1..=rounds as u64).map(draw))?, Needs::Labels)?;
+    let tested = test_one(
+        learner,
+        &Folds::new(held_out.data(), (1..=rounds as u64).map(draw))?,
+        &truth,
+        Needs::Labels,
+    )?;
     let rounds: Vec<R::Evidence> = tested.rows.folds().collect();
     let (mut loss, mut bias, mut variance, total) = (0.0, 0.0, 0.0, rounds[0].total_weight());
     for row in 0..test.len() {

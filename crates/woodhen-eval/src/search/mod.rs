@@ -6,14 +6,19 @@ mod model;
 use std::{collections::BTreeSet, fmt, sync::Arc};
 
 pub use candidates::Draw;
-pub use model::{CandidateResult, SearchModel};
+pub use model::{CandidateResult, GridSearchModel};
 use woodhen_core::{
     Classifier, Dataset, Folds, Regressor, Result, Splitter,
     role::{Classify, Learner, Regress},
     settings,
 };
 
-use crate::{Scored, Validation, metrics::Metric, score_candidates, subsets::Subsets};
+use crate::{
+    Scored, Truth, Validation,
+    metrics::Metric,
+    subsets::Subsets,
+    validate::{LabelledFolds, labelled_folds, score_against},
+};
 
 /// Cross-validates each candidate on the same folds, and refits the best on all the rows.
 ///
@@ -74,14 +79,14 @@ impl<L: Learner<R>, R: Scored> GridSearch<L, R> {
         Self { seed, ..self }
     }
 
-    /// The candidates, among which [`SearchModel::best_index`] finds the winner's settings.
+    /// The candidates, among which [`GridSearchModel::best_index`] finds the winner's settings.
     pub fn candidates(&self) -> &[L] {
         &self.candidates
     }
 
-    fn search(&self, data: &Dataset) -> Result<SearchModel<L::Fitted>> {
-        settings::at_least("the number of candidates", self.candidates.len(), 1)?;
-        let (folds, notes) = self.validation.folds(data)?;
+    fn search(&self, data: &Dataset) -> Result<GridSearchModel<L::Fitted>> {
+        settings::at_least("the candidates of GridSearch", self.candidates.len(), 1)?;
+        let LabelledFolds { folds, truth, notes } = labelled_folds::<R>(data, &self.validation.splitter)?;
         let names = self
             .names
             .as_deref()
@@ -90,32 +95,31 @@ impl<L: Learner<R>, R: Scored> GridSearch<L, R> {
         let mut alive = Vec::from_iter(0..self.candidates.len());
         if let Some(factor) = self.halving {
             settings::at_least("GridSearch::halving", factor, 2)?;
-            let subsets = Subsets::new::<R>(&folds, self.seed)?;
-            for size in self.sample_sizes(&folds, subsets.fewest_rows(), factor)? {
+            let subsets = Subsets::new(&folds, R::strata(&truth), self.seed)?;
+            for size in self.sample_sizes(R::strata(&truth), subsets.fewest_rows(), factor) {
                 let keep = alive.len().div_ceil(factor);
                 // A candidate may fail only because the sample is small, so only a score can drop it.
-                let ranked =
-                    self.round(&alive, &subsets.folds(size)?, Some(size), &mut results).unwrap_or_default();
+                let ranked = self
+                    .round(&alive, &subsets.folds(size)?, &truth, Some(size), &mut results)
+                    .unwrap_or_default();
                 let dropped: BTreeSet<usize> = ranked.into_iter().skip(keep).collect();
                 alive.retain(|candidate| !dropped.contains(candidate));
             }
         }
-        let best = self.round(&alive, &folds, None, &mut results)?[0];
-        Ok(SearchModel::new(self.candidates[best].learn(folds.data())?, best, results, notes))
+        let best = self.round(&alive, &folds, &truth, None, &mut results)?[0];
+        Ok(GridSearchModel::new(self.candidates[best].learn(folds.data())?, best, results, notes))
     }
 
     /// The training rows of each round before the last, ascending.
-    fn sample_sizes(&self, folds: &Folds, all_rows: usize, factor: usize) -> Result<Vec<usize>> {
-        let truth = R::truth(folds.data())?;
-        let n_classes =
-            R::strata(&truth).and_then(|classes| classes.iter().max()).map_or(1, |&last| last as usize + 1);
+    fn sample_sizes(&self, strata: Option<&[u32]>, all_rows: usize, factor: usize) -> Vec<usize> {
+        let n_classes = strata.and_then(|classes| classes.iter().max()).map_or(1, |&last| last as usize + 1);
         let (fewest, mut sizes) = ((10 * n_classes).max(30), Vec::new());
         let (mut size, mut left) = (all_rows / factor, self.candidates.len());
         while left > factor && size >= fewest {
             sizes.insert(0, size);
             (size, left) = (size / factor, left.div_ceil(factor));
         }
-        Ok(sizes)
+        sizes
     }
 
     /// Scores the `alive` candidates, and gives those that have a score, best first. There is at least one.
@@ -123,11 +127,12 @@ impl<L: Learner<R>, R: Scored> GridSearch<L, R> {
         &self,
         alive: &[usize],
         folds: &Folds,
+        truth: &Truth<R::Targets>,
         sample: Option<usize>,
         results: &mut [CandidateResult],
     ) -> Result<Vec<usize>> {
         let candidates: Vec<&L> = alive.iter().map(|&index| &self.candidates[index]).collect();
-        let scores = score_candidates(&candidates, folds, &self.validation.metric)?;
+        let scores = score_against(&candidates, folds, truth, &self.validation.metric)?;
         let (mut ranked, mut first_failure) = (Vec::new(), None);
         for (&index, scored) in alive.iter().zip(scores) {
             let scored = scored.and_then(|(score, notes)| match score.value.is_finite() {
@@ -152,7 +157,7 @@ impl<L: Learner<R>, R: Scored> GridSearch<L, R> {
 }
 
 impl<L: Classifier> Classifier for GridSearch<L, Classify> {
-    type Model = SearchModel<L::Model>;
+    type Model = GridSearchModel<L::Model>;
 
     fn fit(&self, data: &Dataset) -> Result<Self::Model> {
         self.search(data)
@@ -160,7 +165,7 @@ impl<L: Classifier> Classifier for GridSearch<L, Classify> {
 }
 
 impl<L: Regressor> Regressor for GridSearch<L, Regress> {
-    type Model = SearchModel<L::Model>;
+    type Model = GridSearchModel<L::Model>;
 
     fn fit(&self, data: &Dataset) -> Result<Self::Model> {
         self.search(data)

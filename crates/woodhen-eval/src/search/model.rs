@@ -34,7 +34,7 @@ impl CandidateResult {
     /// Phrases that qualify its score: dropped early, not converged, or undefined on some folds.
     pub fn remarks(&self) -> Vec<String> {
         let unconverged = self.notes.iter().any(|note| matches!(note, Note::NotConverged { .. }));
-        let undefined = self.score.as_ref().map_or(0, Score::undefined_folds);
+        let undefined = self.score.as_ref().map_or(0, Score::n_undefined_folds);
         let remarks = [
             self.sample_rows.map(|rows| format!("dropped after training on {rows} rows")),
             unconverged.then(|| "did not converge".into()),
@@ -65,12 +65,12 @@ struct State {
 
 /// A fitted [`GridSearch`](crate::GridSearch). It predicts with the winner, and prints the ranked table.
 #[derive(Clone, Debug)]
-pub struct SearchModel<M> {
+pub struct GridSearchModel<M> {
     state: State,
     inner: M,
 }
 
-impl<M> SearchModel<M> {
+impl<M> GridSearchModel<M> {
     pub(super) fn new(winner: M, best: usize, results: Vec<CandidateResult>, notes: Vec<Note>) -> Self {
         Self { state: State { best, results, notes }, inner: winner }
     }
@@ -109,7 +109,7 @@ impl<M> SearchModel<M> {
     }
 }
 
-impl<M: Model> Model for SearchModel<M> {
+impl<M: Model> Model for GridSearchModel<M> {
     fn inputs(&self) -> &Schema {
         self.inner.inputs()
     }
@@ -134,10 +134,10 @@ impl<M: Model> Model for SearchModel<M> {
     }
 }
 
-delegate_predictions!(SearchModel);
+delegate_predictions!(GridSearchModel);
 
 /// Loads a search of either role.
-impl Loadable for SearchModel<AnyModel> {
+impl Loadable for GridSearchModel<AnyModel> {
     const TAG: &'static str = TAG;
 
     fn load(saved: &Saved, registry: &Registry) -> Result<AnyModel> {
@@ -146,11 +146,11 @@ impl Loadable for SearchModel<AnyModel> {
             state.results.get(state.best).is_some_and(|best| best.score.is_ok()),
             "a winner with a score",
         )?;
-        rewrap!(registry.restore_only_part(saved)?, inner => SearchModel { state, inner })
+        rewrap!(registry.restore_only_part(saved)?, inner => GridSearchModel { state, inner })
     }
 }
 
-impl<M: Model> fmt::Display for SearchModel<M> {
+impl<M: Model> fmt::Display for GridSearchModel<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let best = &self.results()[self.best_index()];
         let metric = best.score.as_ref().map_or("score", |score| &score.metric);

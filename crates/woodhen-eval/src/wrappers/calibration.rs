@@ -5,15 +5,13 @@ use std::{fmt, sync::Arc};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, BoxedClassifierModel, Classification, Classifier, ClassifierModel, Dataset, Loadable, Model,
-    Note, Registry, Result, RowClassifier, Saved, Schema, Splitter,
+    AnyModel, BoxedClassifierModel, Classifier, ClassifierModel, Dataset, Loadable, Model, Note, Registry,
+    Result, Saved, Splitter,
     display::{Table, counted, number},
     role::Classify,
 };
 
-use super::{
-    HeldOut, classify_adjusted, held_out, isotonic::Staircase, normalize, platt::Sigmoid, row_adjusted,
-};
+use super::{HeldOut, held_out, isotonic::Staircase, normalize, platt::Sigmoid};
 use crate::{ClassEvidence, Evidence, Scored};
 
 const TAG: &str = "woodhen.calibrated";
@@ -160,37 +158,8 @@ impl<M> CalibratedModel<M> {
     }
 }
 
-impl<M: ClassifierModel> ClassifierModel for CalibratedModel<M> {
-    fn classes(&self) -> &[String] {
-        self.inner.classes()
-    }
-
-    fn classify(&self, data: &Dataset) -> Result<Classification> {
-        classify_adjusted(&self.inner, data, |shares| self.calibrate(shares))
-    }
-
-    fn row_classifier(&self) -> RowClassifier<'_> {
-        row_adjusted(&self.inner, |shares| self.calibrate(shares))
-    }
-}
-
-impl<M: ClassifierModel> Model for CalibratedModel<M> {
-    fn inputs(&self) -> &Schema {
-        self.inner.inputs()
-    }
-
-    fn parts(&self) -> Vec<&dyn Model> {
-        vec![&self.inner]
-    }
-
-    fn own_notes(&self) -> Vec<Note> {
-        self.state.notes.clone()
-    }
-
-    fn saved(&self) -> Result<Saved> {
-        Saved::new(TAG, &self.state)?.with_parts(self.parts())
-    }
-}
+super::adjust_probabilities!(CalibratedModel, calibrate);
+super::wrap_model!(CalibratedModel, ClassifierModel);
 
 impl Loadable for CalibratedModel<BoxedClassifierModel> {
     const TAG: &'static str = TAG;

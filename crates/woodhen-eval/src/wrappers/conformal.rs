@@ -5,14 +5,18 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
     AnyModel, Categorical, Classifier, ClassifierModel, Dataset, Error, HoldOut, Loadable, Model, Note,
-    Registry, Regressor, RegressorModel, Result, Saved, Schema,
+    Registry, Regressor, RegressorModel, Result, Saved,
     display::{counted, number, write_notes},
     role::{Classify, Learner, Predictor, Regress},
     settings,
 };
 
 use super::{delegate_predictions, rewrap};
-use crate::{Evidence, Interval, Scored, metrics::Needs, validate::labelled_folds};
+use crate::{
+    Evidence, Interval, Scored,
+    metrics::Needs,
+    validate::{LabelledFolds, labelled_folds},
+};
 
 const TAG: &str = "woodhen.conformal";
 
@@ -58,18 +62,18 @@ impl<L> Conformal<L> {
     where
         L: Learner<R>,
     {
-        settings::proper_share("the coverage", self.coverage)?;
+        settings::proper_share("the coverage of Conformal", self.coverage)?;
         settings::proper_share("Conformal::calibration_share", self.calibration_share)?;
         if data.is_inside_pipeline() {
             return Err(Error::setting(
                 "steps before `Conformal` would see its held-out rows; use `Conformal::new(pipeline, coverage)`",
             ));
         }
-        let (folds, mut notes) =
+        let LabelledFolds { folds, truth, mut notes } =
             labelled_folds::<R>(data, &HoldOut::new(self.calibration_share).seed(self.seed))?;
         let (train, test) = folds.tables(0)?;
         let model = self.learner.learn(&train)?;
-        let (truth, rows) = (R::truth(folds.data())?, folds.splits()[0].test());
+        let rows = folds.splits()[0].test();
         let (evidence, unseen) = R::pair(&truth, rows, model.prediction(&test)?, Needs::Probabilities)?;
         notes.extend(unseen);
         let (weights, count, unit) = exchangeable_weights(&test);
@@ -186,23 +190,7 @@ impl<M> ConformalModel<M> {
 
 delegate_predictions!(ConformalModel);
 
-impl<M: Model> Model for ConformalModel<M> {
-    fn inputs(&self) -> &Schema {
-        self.inner.inputs()
-    }
-
-    fn parts(&self) -> Vec<&dyn Model> {
-        vec![&self.inner]
-    }
-
-    fn own_notes(&self) -> Vec<Note> {
-        self.state.notes.clone()
-    }
-
-    fn saved(&self) -> Result<Saved> {
-        Saved::new(TAG, &self.state)?.with_parts(self.parts())
-    }
-}
+super::wrap_model!(ConformalModel, Model);
 
 /// Loads a conformal model of either role.
 impl Loadable for ConformalModel<AnyModel> {

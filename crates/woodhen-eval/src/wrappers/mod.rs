@@ -17,7 +17,7 @@ use woodhen_core::{
 use crate::{
     ClassEvidence,
     metrics::Needs,
-    validate::{labelled_folds, test_one},
+    validate::{LabelledFolds, labelled_folds, test_one},
 };
 
 /// Makes a wrapper predict as its `inner` model does, in either role.
@@ -54,6 +54,50 @@ macro_rules! delegate_predictions {
 }
 pub(crate) use delegate_predictions;
 
+/// Implements `Model` for a wrapper of an `inner` model, whose `state` holds its `notes`, under `TAG`.
+macro_rules! wrap_model {
+    ($wrapper:ident, $bound:ident) => {
+        impl<M: $bound> woodhen_core::Model for $wrapper<M> {
+            fn inputs(&self) -> &woodhen_core::Schema {
+                self.inner.inputs()
+            }
+
+            fn parts(&self) -> Vec<&dyn woodhen_core::Model> {
+                vec![&self.inner]
+            }
+
+            fn own_notes(&self) -> Vec<woodhen_core::Note> {
+                self.state.notes.clone()
+            }
+
+            fn saved(&self) -> Result<Saved> {
+                Saved::new(TAG, &self.state)?.with_parts(self.parts())
+            }
+        }
+    };
+}
+use wrap_model;
+
+/// Makes a wrapper classify as its `inner` model does, with each row's probabilities changed by a method.
+macro_rules! adjust_probabilities {
+    ($wrapper:ident, $adjust:ident) => {
+        impl<M: ClassifierModel> ClassifierModel for $wrapper<M> {
+            fn classes(&self) -> &[String] {
+                self.inner.classes()
+            }
+
+            fn classify(&self, data: &Dataset) -> Result<woodhen_core::Classification> {
+                super::classify_adjusted(&self.inner, data, |shares| self.$adjust(shares))
+            }
+
+            fn row_classifier(&self) -> woodhen_core::RowClassifier<'_> {
+                super::row_adjusted(&self.inner, |shares| self.$adjust(shares))
+            }
+        }
+    };
+}
+use adjust_probabilities;
+
 /// Wraps a loaded classifier or regressor, keeping its role.
 macro_rules! rewrap {
     ($loaded:expr, $inner:ident => $wrapped:expr) => {
@@ -78,8 +122,8 @@ fn held_out<C: Classifier>(
     data: &Dataset,
     splitter: &dyn Splitter,
 ) -> Result<HeldOut<C::Model>> {
-    let (folds, notes) = labelled_folds::<Classify>(data, splitter)?;
-    let tested = test_one(classifier, &folds, Needs::Probabilities)?;
+    let LabelledFolds { folds, truth, notes } = labelled_folds::<Classify>(data, splitter)?;
+    let tested = test_one(classifier, &folds, &truth, Needs::Probabilities)?;
     // Categories that an inner fold lacked are known to the final model.
     let of_folds = tested.notes.into_iter().filter(|note| !matches!(note, Note::UnseenCategories { .. }));
     let (evidence, notes) = (tested.rows.evidence, notes.into_iter().chain(of_folds).collect());

@@ -4,13 +4,13 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, BoxedClassifierModel, Classification, Classifier, ClassifierModel, Dataset, ErrorKind,
-    Loadable, Model, Note, Registry, Result, RowClassifier, Saved, Schema, Splitter,
+    AnyModel, BoxedClassifierModel, Classifier, ClassifierModel, Dataset, ErrorKind, Loadable, Model, Note,
+    Registry, Result, Saved, Splitter,
     display::{quoted, write_notes},
     role::Classify,
 };
 
-use super::{HeldOut, classify_adjusted, held_out, normalize, row_adjusted};
+use super::{HeldOut, held_out, normalize};
 use crate::{ClassEvidence, Evidence, Validation, metrics::Metric, score::figure};
 
 const TAG: &str = "woodhen.tuned_threshold";
@@ -164,37 +164,8 @@ impl<M> TunedThresholdModel<M> {
     }
 }
 
-impl<M: ClassifierModel> ClassifierModel for TunedThresholdModel<M> {
-    fn classes(&self) -> &[String] {
-        self.inner.classes()
-    }
-
-    fn classify(&self, data: &Dataset) -> Result<Classification> {
-        classify_adjusted(&self.inner, data, |shares| self.shift(shares))
-    }
-
-    fn row_classifier(&self) -> RowClassifier<'_> {
-        row_adjusted(&self.inner, |shares| self.shift(shares))
-    }
-}
-
-impl<M: ClassifierModel> Model for TunedThresholdModel<M> {
-    fn inputs(&self) -> &Schema {
-        self.inner.inputs()
-    }
-
-    fn parts(&self) -> Vec<&dyn Model> {
-        vec![&self.inner]
-    }
-
-    fn own_notes(&self) -> Vec<Note> {
-        self.state.notes.clone()
-    }
-
-    fn saved(&self) -> Result<Saved> {
-        Saved::new(TAG, &self.state)?.with_parts(self.parts())
-    }
-}
+super::adjust_probabilities!(TunedThresholdModel, shift);
+super::wrap_model!(TunedThresholdModel, ClassifierModel);
 
 impl Loadable for TunedThresholdModel<BoxedClassifierModel> {
     const TAG: &'static str = TAG;

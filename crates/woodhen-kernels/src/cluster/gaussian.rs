@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::{
     dispatch,
-    elementwise::Exp,
+    elementwise::exp_down_lanes,
     linalg::dot_with,
     matrix::{Dense, Float},
     reduce,
@@ -295,24 +295,12 @@ fn whitened_squares<S: Simd, const N: usize>(
 /// Softmax down each lane. It gives the logarithms of the sums.
 #[inline(always)]
 fn normalise(cpu: Cpu, scores: &mut [Lanes]) -> Lanes {
-    let (mut tops, mut sums) = (scores[0], ZEROS);
-    for scores in scores.iter() {
-        tops.0
-            .iter_mut()
-            .zip(&scores.0)
-            .for_each(|(top, &score)| *top = if score > *top { score } else { *top });
-    }
-    for scores in scores.iter_mut() {
-        for lane in 0..TILE_ROWS {
-            scores.0[lane] = (scores.0[lane] - tops.0[lane]).exp_with(cpu);
-            sums.0[lane] += scores.0[lane];
-        }
-    }
+    let (mut tops, sums) = exp_down_lanes(cpu, scores, |scores| &mut scores.0);
     for scores in scores {
-        scores.0.iter_mut().zip(&sums.0).for_each(|(score, sum)| *score /= sum);
+        scores.0.iter_mut().zip(&sums).for_each(|(score, sum)| *score /= sum);
     }
-    tops.0.iter_mut().zip(&sums.0).for_each(|(top, sum)| *top += sum.ln());
-    tops
+    tops.iter_mut().zip(&sums).for_each(|(top, sum)| *top += sum.ln());
+    Lanes(tops)
 }
 
 #[inline(always)]

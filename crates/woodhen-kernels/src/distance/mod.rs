@@ -13,10 +13,9 @@ mod tile;
 
 use std::sync::Arc;
 
-use fearless_simd::Simd;
 pub use tile::Block;
 
-use crate::matrix::{Float, Floats, Matrix};
+use crate::matrix::{Floats, Matrix};
 
 /// A way to measure how far apart two rows are. Values must be finite, except that Gower's
 /// distance takes NaN for a missing cell.
@@ -132,10 +131,4 @@ impl Metric {
         }
         key
     }
-}
-
-/// The Euclidean key of two rows, to inline in a loop under [`dispatch!`](crate::dispatch).
-#[inline(always)]
-pub fn squared_euclidean<S: Simd, A: Float, B: Float>(simd: S, a: &[A], b: &[B]) -> f64 {
-    pair::dense(simd, formula::Squares, a, b)
 }

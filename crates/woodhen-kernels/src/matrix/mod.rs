@@ -4,10 +4,12 @@
 
 mod dense;
 mod sparse;
+mod transpose;
 
 pub use dense::{Dense, Float, Floats};
 use serde::{Deserialize, Serialize};
 pub use sparse::{CsrFault, Sparse, SparseBuilder};
+pub use transpose::transposed;
 
 /// A matrix in either storage.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Affine;
 use crate::{
-    elementwise::Exp,
+    elementwise::exp_down_lanes,
     linalg::{
         axpy,
         panel::{Left, Multiply, Panel},
@@ -206,20 +206,11 @@ impl Pass<'_> {
 
 #[inline(always)]
 fn log_loss(cpu: Cpu, tile: &mut Tile, classes: &[u32], weights: &Lanes) {
-    let (mut truths, mut tops, mut own) = ([0.0; TILE], [f64::NEG_INFINITY; TILE], [0.0; TILE]);
+    let (mut truths, mut own) = ([0.0; TILE], [0.0; TILE]);
     for (lane, &class) in classes.iter().enumerate() {
         (truths[lane], own[lane]) = (f64::from(class), tile.classes[class as usize][lane]);
     }
-    for scores in &tile.classes {
-        tops = std::array::from_fn(|lane| if scores[lane] > tops[lane] { scores[lane] } else { tops[lane] });
-    }
-    let mut sums = [0.0; TILE];
-    for scores in &mut tile.classes {
-        for lane in 0..TILE {
-            scores[lane] = (scores[lane] - tops[lane]).exp_with(cpu);
-            sums[lane] += scores[lane];
-        }
-    }
+    let (tops, sums) = exp_down_lanes(cpu, &mut tile.classes, |scores| scores);
     let shares: Lanes = std::array::from_fn(|lane| sums[lane].recip());
     let by_class = tile.classes.iter_mut().zip(&mut tile.slopes).zip(&mut tile.curvatures);
     for (class, ((terms, slopes), curvatures)) in by_class.enumerate() {

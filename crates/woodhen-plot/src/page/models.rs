@@ -1,7 +1,7 @@
 //! The sections on an experiment, a search and importances.
 
 use woodhen_core::Model;
-use woodhen_eval::{CandidateResult, ExperimentResults, Importances, Scored, SearchModel, figure};
+use woodhen_eval::{CandidateResult, ExperimentResults, GridSearchModel, Importances, Scored, figure};
 
 use super::Section;
 use crate::{Plot, draw::text::count, plots::capitalised};
@@ -26,7 +26,7 @@ impl Section {
     }
 
     /// A search's winner, and the table of its 15 best candidates.
-    pub fn search<M: Model>(search: &SearchModel<M>) -> Self {
+    pub fn search<M: Model>(search: &GridSearchModel<M>) -> Self {
         let (ranking, winner) = (search.ranking(), &search.results()[search.best_index()]);
         let metric = winner.score.as_ref().map_or("Score".into(), |score| capitalised(&score.metric));
         let listed = &ranking[..ranking.len().min(MOST_CANDIDATES)];

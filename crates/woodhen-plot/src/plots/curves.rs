@@ -1,6 +1,6 @@
 //! Scores along a number of rows, a setting, or a number of features, clusters or components.
 
-use woodhen_cluster::ChosenClusters;
+use woodhen_cluster::ChooseClustersModel;
 use woodhen_eval::{Curve, CurvePoint, Score};
 use woodhen_preprocess::{PcaModel, SelectionModel};
 
@@ -63,7 +63,7 @@ impl Plot for Curve {
 
 impl Plot for SelectionModel {
     fn plot(&self) -> Figure {
-        let samples = self.steps().iter().map(|step| sample(step.n_features as f64, &step.score)).collect();
+        let samples = self.steps().iter().map(|step| sample(step.n_columns as f64, &step.score)).collect();
         let (metric, kept) = (&self.score().metric, self.selected().len());
         let chosen = Some((kept as f64, format!("{kept} kept")));
         let chart = lines("Features", metric, vec![("best set of that size", samples)], chosen);
@@ -72,12 +72,12 @@ impl Plot for SelectionModel {
     }
 }
 
-impl<M> Plot for ChosenClusters<M> {
+impl<M> Plot for ChooseClustersModel<M> {
     fn plot(&self) -> Figure {
         let samples =
             self.curve().iter().map(|&(count, score)| (count as f64, score.unwrap_or(f64::NAN), 0.0));
         let criterion = self.criterion().to_string();
-        let chosen = Some((self.count() as f64, format!("{} chosen", self.count())));
+        let chosen = Some((self.n_clusters() as f64, format!("{} chosen", self.n_clusters())));
         let chart = lines("Clusters", &criterion, vec![(&criterion, samples.collect())], chosen);
         Figure::new(format!("{} by number of clusters", capitalised(&criterion)), chart)
     }

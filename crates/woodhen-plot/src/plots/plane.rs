@@ -49,8 +49,8 @@ pub fn clusters(data: &Dataset, assignments: &Assignments) -> Result<Figure> {
             "the clusters are of {assigned} but the table has {rows}; give the table that was clustered"
         )));
     }
-    let counts = |row: &usize| data.weights().is_none_or(|weights| weights[*row] > 0.0);
-    let groups = groups::of_clusters(assignments, &Vec::from_iter((0..data.n_rows()).filter(counts)));
+
+    let groups = groups::of_clusters(assignments, &Vec::from_iter(data.weighted_positions()));
     in_two_dimensions("Rows by cluster".into(), &rows_to_draw(data)?, groups)
 }
 
@@ -78,7 +78,7 @@ fn on_components(title: String, data: &Dataset, groups: Groups) -> Result<Figure
     let ready = if as_given {
         data.clone()
     } else {
-        Prepare::new().centre(!data.is_sparse()).fit_transform(&data)?
+        Prepare::new().center(!data.is_sparse()).fit_transform(&data)?
     };
     if ready.n_columns() < 2 || ready.n_rows() < 3 {
         return Err(Error::data("principal components need two columns and three rows; draw `histograms`"));

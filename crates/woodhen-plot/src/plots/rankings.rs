@@ -2,7 +2,7 @@
 
 use woodhen_core::Result;
 use woodhen_eval::{
-    ExperimentResults, Importances, Interval, Report, Score, Scored, SearchModel, figure, metrics::Metric,
+    ExperimentResults, GridSearchModel, Importances, Interval, Report, Score, Scored, figure, metrics::Metric,
 };
 use woodhen_preprocess::FeatureFilterModel;
 
@@ -131,7 +131,7 @@ impl<R: Scored> Plot for ExperimentResults<R> {
     }
 }
 
-impl<M> Plot for SearchModel<M> {
+impl<M> Plot for GridSearchModel<M> {
     fn plot(&self) -> Figure {
         let ranking = self.ranking();
         let entries = ranking.iter().take(MOST_CANDIDATES).enumerate().map(|(place, result)| {

@@ -176,9 +176,7 @@ fn support_rows(model: &dyn Model, data: &Dataset) -> Result<Vec<usize>> {
             false => negative.is_none_or(|negative| negative == class) && *value >= -1.0 - SLACK,
         })
     };
-    let drawn = Vec::from_iter(
-        (0..data.n_rows()).filter(|&row| data.weights().is_none_or(|weights| weights[row] > 0.0)),
-    );
+    let drawn = Vec::from_iter(data.weighted_positions());
     let place = |&row: &usize| {
         drawn.binary_search(&row).ok().filter(|_| classes.get(row).is_some_and(|class| supports(row, class)))
     };

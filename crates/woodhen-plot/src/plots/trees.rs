@@ -74,7 +74,7 @@ pub fn tree(tree: TreeView<'_>, leaves: usize) -> Figure {
             answer,
             colour,
             shares,
-            rows: node.rows(),
+            rows: node.n_rows(),
             leaves,
         });
     }
@@ -148,7 +148,7 @@ fn busiest_splits(tree: TreeView<'_>, count: usize) -> BTreeSet<usize> {
     let (mut opened, mut open_ends) = (BTreeSet::new(), vec![tree.root()]);
     while opened.len() < count {
         open_ends.retain(|node: &NodeView<'_>| !node.is_leaf());
-        open_ends.sort_by_key(|node| node.rows());
+        open_ends.sort_by_key(|node| node.n_rows());
         let Some(node) = open_ends.pop() else { break };
         opened.insert(node.id());
         open_ends.extend(node.children().into_iter().flatten().map(|(_, child)| child));

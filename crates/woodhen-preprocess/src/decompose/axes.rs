@@ -8,7 +8,6 @@ use woodhen_kernels::{
 
 use super::{
     lanczos::{self, Basis, Operator},
-    overflow,
     products::TwoSided,
     transposed,
 };
@@ -92,7 +91,7 @@ impl Axes {
                 search(&operator, size, wanted, total, monitor)?
             }
             _ => {
-                let all = symmetric_eigen(&scatter, size).ok_or_else(overflow)?;
+                let all = symmetric_eigen(&scatter, size).ok_or_else(Error::unsquarable)?;
                 let count = wanted.among(&all.values, total).unwrap_or(size);
                 lanczos::truncated(all, count)
             }
@@ -179,7 +178,7 @@ pub fn total(columns: &Moments, origin: Origin) -> Result<f64> {
     }
     let held = columns.iter().filter(|column| column.count() > 0);
     let total: f64 = held.map(|one| one.scatter() + shift * one.weight() * one.mean() * one.mean()).sum();
-    if total.is_normal() { Ok(total) } else { Err(overflow()) }
+    if total.is_normal() { Ok(total) } else { Err(Error::unsquarable()) }
 }
 
 /// The wanted eigenvectors of a matrix whose trace is `total`, given its products times `unit_scale(total)`.

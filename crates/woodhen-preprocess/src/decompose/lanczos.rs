@@ -6,8 +6,6 @@ use rand::Rng;
 use woodhen_core::{Error, Monitor, Result, check_dense_budget, random};
 use woodhen_kernels::linalg::{Eigen, View, axpy, dot, product, symmetric_eigen, unit_scale};
 
-use super::overflow;
-
 /// Multiplies each of some vectors, which lie one after another, by the matrix.
 pub type Operator<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
 
@@ -48,7 +46,7 @@ pub fn leading(operator: Operator<'_>, size: usize, wanted: usize, monitor: &Mon
         identity[first..].iter_mut().step_by(size + 1).for_each(|cell| *cell = 1.0);
         matrix.extend(operator(&identity));
     }
-    Ok(truncated(symmetric_eigen(&matrix, size).ok_or_else(overflow)?, wanted))
+    Ok(truncated(symmetric_eigen(&matrix, size).ok_or_else(Error::unsquarable)?, wanted))
 }
 
 pub fn truncated(mut eigen: Eigen, kept: usize) -> Eigen {
@@ -90,7 +88,7 @@ fn iterate(
             remainder.clone_from(&next);
             basis.orthonormalise(&mut next);
         }
-        let Eigen { mut values, vectors } = symmetric_eigen(&small, most).ok_or_else(overflow)?;
+        let Eigen { mut values, vectors } = symmetric_eigen(&small, most).ok_or_else(Error::unsquarable)?;
         let coupling = product(basis.view(&remainder), basis.view(&next).t()).to_vec();
         let last_block = View::new(&vectors, most, most).columns(most - block..most);
         let residuals = product(last_block, View::new(&coupling, block, block)).to_vec();

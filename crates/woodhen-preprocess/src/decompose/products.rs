@@ -50,13 +50,8 @@ impl TwoSided {
         let of_tile = |rows: Range<usize>| {
             product(tile(table, rows.clone(), &[], &mut Vec::new()).t(), right.rows(rows)).to_vec()
         };
-        reduce::in_order(table.n_rows(), tile_rows(table.n_columns()).max(64), of_tile, added)
+        reduce::in_order(table.n_rows(), tile_rows(table.n_columns()).max(64), of_tile, reduce::added)
     }
-}
-
-pub fn added(mut sums: Vec<f64>, terms: Vec<f64>) -> Vec<f64> {
-    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
-    sums
 }
 
 /// The table times `right`, whose rows have `width` entries. A dense table has any `centre` subtracted.

@@ -84,9 +84,10 @@ pub struct OrdinalEncodeModel {
 
 impl OrdinalEncodeModel {
     /// The categories of a coded column, from rank 0 up.
-    pub fn order(&self, column: impl Into<ColumnRef>) -> Option<&[String]> {
-        let column = self.inputs.names().position(column).ok()?;
-        Some(&self.orders[self.columns.binary_search(&column).ok()?])
+    pub fn order(&self, column: impl Into<ColumnRef>) -> Result<&[String]> {
+        let column = self.inputs.names().position(column)?;
+        let found = self.columns.binary_search(&column);
+        Ok(&self.orders[found.map_err(|_| self.inputs.wrong_kind(column, "it has no order"))?])
     }
 
     fn coded(&self) -> impl ExactSizeIterator<Item = (usize, &Levels)> {

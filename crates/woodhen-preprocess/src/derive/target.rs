@@ -116,11 +116,7 @@ impl Transformer for TargetEncode {
         let (model, training, target) = self.learn(data)?;
         let (data, width) = (model.inputs.align(data)?, model.overall.len());
         // The other rows taught the model nothing, so they are encoded as new ones are.
-        let taught = |&row: &usize| {
-            data.weights().is_none_or(|weights| weights[row] > 0.0)
-                && data.target().is_some_and(|target| target.get(row) != Value::Missing)
-        };
-        let places: Vec<usize> = (0..data.n_rows()).filter(taught).collect();
+        let places: Vec<usize> = data.labelled_positions().collect();
         let mut encoded = model.encode(&data)?;
         let mut columns = Vec::new();
         for ((column, _), numbers) in categorical_columns(&model.inputs).zip(&mut encoded) {
@@ -256,8 +252,7 @@ impl TargetEncodeModel {
     ) -> Result<&[f64]> {
         let column = self.inputs.names().position(column)?;
         let Some(((_, levels), table)) = self.encoded().find(|entry| entry.0.0 == column) else {
-            let message = format!("this column is {}, so it is not encoded", self.inputs.kind(column));
-            return Err(Error::new(ErrorKind::Columns, message).in_column(self.inputs.names().get(column)));
+            return Err(self.inputs.wrong_kind(column, "it is not encoded"));
         };
         let code = match category.into() {
             Value::Missing => Categorical::MISSING,

@@ -5,9 +5,8 @@ use std::fmt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Block, Categorical, ColumnRef, Dataset, Dense, Error, ErrorKind, Features, Levels, Loadable,
-    Model, Note, Registry, Result, RowTransformer, Saved, Schema, Sparse, TransformerModel, Value,
-    check_dense_budget,
+    AnyModel, Block, Categorical, ColumnRef, Dataset, Dense, Features, Levels, Loadable, Model, Note,
+    Registry, Result, RowTransformer, Saved, Schema, Sparse, TransformerModel, Value, check_dense_budget,
     display::{Table, counted, write_notes},
 };
 use woodhen_kernels::{matrix::Float, memory, moments::Moment, packed, simd, with_floats};
@@ -71,10 +70,10 @@ impl DiscretizeModel {
 
     fn bins_of(&self, column: impl Into<ColumnRef>) -> Result<&Bins> {
         let column = self.inputs.names().position(column)?;
-        self.bins_from(column).first().filter(|bins| bins.column == column).ok_or_else(|| {
-            let message = format!("this column is {}, so it has no bins", self.inputs.kind(column));
-            Error::new(ErrorKind::Columns, message).in_column(self.inputs.names().get(column))
-        })
+        self.bins_from(column)
+            .first()
+            .filter(|bins| bins.column == column)
+            .ok_or_else(|| self.inputs.wrong_kind(column, "it has no bins"))
     }
 
     fn bins_from(&self, column: usize) -> &[Bins] {

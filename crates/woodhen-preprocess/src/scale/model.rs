@@ -32,7 +32,7 @@ impl Method {
     fn sparse_cure(self) -> &'static str {
         match self {
             Self::MinMax { .. } => "scale with `MaxAbs` instead, which keeps the data sparse",
-            _ => "set `centre(false)`, which keeps the data sparse",
+            _ => "set `center(false)`, which keeps the data sparse",
         }
     }
 }
@@ -113,7 +113,7 @@ impl ScalerModel {
     }
 
     /// What is subtracted from a numeric column: its mean, minimum or median, or 0 without centring.
-    pub fn centre(&self, column: impl Into<ColumnRef>) -> Result<f64> {
+    pub fn center(&self, column: impl Into<ColumnRef>) -> Result<f64> {
         Ok(self.centres[self.numeric_position(column.into())?])
     }
 

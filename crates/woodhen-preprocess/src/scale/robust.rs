@@ -18,7 +18,7 @@ use crate::numeric::NumericColumns;
 ///
 /// let data = Dataset::from_columns([("income", Column::numeric([10.0, 20.0, 30.0, 40.0, 9000.0]))])?;
 /// let model = RobustScale::new().fit(&data)?;
-/// assert_eq!((model.centre("income")?, model.scale("income")?), (30.0, 20.0));
+/// assert_eq!((model.center("income")?, model.scale("income")?), (30.0, 20.0));
 /// # Ok::<(), woodhen_core::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
@@ -42,8 +42,8 @@ impl RobustScale {
     }
 
     /// Whether to subtract the median. Without that, sparse data stays sparse.
-    #[doc(alias = "center", alias = "with_centering")]
-    pub fn centre(self, centre: bool) -> Self {
+    #[doc(alias = "centre", alias = "with_centering")]
+    pub fn center(self, centre: bool) -> Self {
         Self { centre, ..self }
     }
 

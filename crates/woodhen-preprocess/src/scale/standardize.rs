@@ -10,7 +10,7 @@ use crate::numeric::NumericColumns;
 /// Gives each numeric column mean 0 and standard deviation 1.
 ///
 /// The deviation divides by the total weight, not by one less. A constant column becomes exactly 0.
-/// For sparse data turn [`centre`](Self::centre) off, or the result is dense.
+/// For sparse data turn [`center`](Self::center) off, or the result is dense.
 ///
 /// Fitting reads the data once and transforming writes one `f64` copy. The moments are merged as in
 /// Chan, Golub and LeVeque, "Algorithms for computing the sample variance" (1983).
@@ -21,7 +21,7 @@ use crate::numeric::NumericColumns;
 ///
 /// let birds = Dataset::from_columns([("mass", Column::numeric([3000.0, 5000.0]))])?;
 /// let model = Standardize::new().fit(&birds)?;
-/// assert_eq!((model.centre("mass")?, model.scale("mass")?), (4000.0, 1000.0));
+/// assert_eq!((model.center("mass")?, model.scale("mass")?), (4000.0, 1000.0));
 /// assert_eq!(model.transform(&birds)?.column("mass")?, Column::numeric([-1.0, 1.0]));
 /// # Ok::<(), woodhen_core::Error>(())
 /// ```
@@ -44,8 +44,8 @@ impl Standardize {
     }
 
     /// Whether to subtract the mean. Without that, sparse data stays sparse.
-    #[doc(alias = "center", alias = "with_mean")]
-    pub fn centre(self, centre: bool) -> Self {
+    #[doc(alias = "centre", alias = "with_mean")]
+    pub fn center(self, centre: bool) -> Self {
         Self { centre }
     }
 }

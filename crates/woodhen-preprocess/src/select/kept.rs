@@ -3,54 +3,54 @@
 use serde::{Deserialize, Serialize};
 use woodhen_core::{Dataset, Result, RowTransformer, Schema, display::counted};
 
-use crate::columns::are_columns;
-
 /// Some of a table's columns.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
 pub(super) struct Kept {
     pub inputs: Schema,
-    /// Ascending.
-    pub columns: Vec<usize>,
 }
 
 impl Kept {
-    pub fn new(inputs: Schema, mut columns: Vec<usize>) -> Self {
-        columns.sort_unstable();
-        columns.dedup();
-        Self { inputs, columns }
+    pub fn new(inputs: Schema, columns: impl IntoIterator<Item = usize>) -> Self {
+        Self { inputs: inputs.needing_only(columns) }
+    }
+
+    /// Ascending.
+    pub fn columns(&self) -> &[usize] {
+        self.inputs.needed().unwrap_or_default()
     }
 
     pub fn is_sound(&self) -> bool {
-        are_columns(&self.columns, &self.inputs)
+        self.inputs.needed().is_some()
     }
 
     pub fn holds(&self, column: usize) -> bool {
-        self.columns.binary_search(&column).is_ok()
+        self.inputs.needs(column)
     }
 
     pub fn names(&self) -> impl ExactSizeIterator<Item = String> {
-        self.columns.iter().map(|&column| self.inputs.names().get(column).into_owned())
+        self.columns().iter().map(|&column| self.inputs.names().get(column).into_owned())
     }
 
     pub fn summary(&self) -> String {
-        format!("kept {} of {}", self.columns.len(), counted(self.inputs.n_columns(), "column"))
+        format!("kept {} of {}", self.columns().len(), counted(self.inputs.n_columns(), "column"))
     }
 
     pub fn transform(&self, data: &Dataset) -> Result<Dataset> {
-        self.inputs.align(data)?.select_columns(self.columns.iter().copied())
+        self.inputs.align(data)?.select_columns(self.columns().iter().copied())
     }
 
     pub fn row_transformer(&self) -> RowTransformer<'_> {
         // A wide row of numbers may be sparse, and then costs only its cells that are not zero.
-        if self.columns.len() > 256 && self.inputs.non_numeric().is_empty() {
+        if self.columns().len() > 256 && self.inputs.non_numeric().is_empty() {
             return Box::new(|row, output| {
                 row.non_zero().try_for_each(|(column, number)| {
-                    self.columns.binary_search(&column).map_or(Ok(()), |place| output.set(place, number))
+                    self.columns().binary_search(&column).map_or(Ok(()), |place| output.set(place, number))
                 })
             });
         }
         Box::new(|row, output| {
-            self.columns
+            self.columns()
                 .iter()
                 .enumerate()
                 .try_for_each(|(place, &column)| output.set(place, row.get(column)))
@@ -65,7 +65,7 @@ macro_rules! keeps_columns {
         impl $model {
             /// The positions of the kept columns in the training table, ascending. They keep that order.
             pub fn selected(&self) -> &[usize] {
-                &self.kept.columns
+                self.kept.columns()
             }
 
             /// The names of the kept columns, in the same order.

@@ -43,11 +43,11 @@ impl Transformer for SelectColumns {
     fn fit(&self, data: &Dataset) -> Result<SelectColumnsModel> {
         let inputs = Training::unsupervised(data)?.inputs;
         let named = self.columns.iter().map(|column| inputs.names().position(column.clone()));
-        let mut kept = Kept::new(inputs.clone(), named.collect::<Result<_>>()?);
+        let mut kept = Kept::new(inputs.clone(), named.collect::<Result<Vec<_>>>()?);
         if !self.keeps {
-            kept.columns = (0..inputs.n_columns()).filter(|&column| !kept.holds(column)).collect();
+            kept = Kept::new(inputs.clone(), (0..inputs.n_columns()).filter(|&column| !kept.holds(column)));
         }
-        if kept.columns.is_empty() {
+        if kept.columns().is_empty() {
             return Err(Error::setting("SelectColumns would leave no column; keep at least one"));
         }
         Ok(SelectColumnsModel { kept })

@@ -5,8 +5,8 @@ use std::{fmt, sync::OnceLock};
 use rayon::prelude::*;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use woodhen_core::{
-    AnyModel, ColumnRef, Dataset, Error, ErrorKind, Features, Kind, Loadable, MAX_COLUMNS, Model, Names,
-    Note, Registry, Result, RowTransformer, Saved, Schema, TransformerModel, Value,
+    AnyModel, ColumnRef, Dataset, Features, Kind, Loadable, MAX_COLUMNS, Model, Names, Note, Registry,
+    Result, RowTransformer, Saved, Schema, TransformerModel, Value,
     display::{Table, counted, listed, quoted, write_notes},
 };
 use woodhen_kernels::packed;
@@ -141,10 +141,11 @@ impl TextModel {
     fn vocabulary(&self, column: ColumnRef) -> Result<&Vocabulary> {
         let inputs = &self.state.inputs;
         let column = inputs.names().position(column)?;
-        self.state.columns().find(|found| found.0 == column).map(|found| found.1).ok_or_else(|| {
-            let message = format!("this column is {}, so it has no terms", inputs.kind(column));
-            Error::new(ErrorKind::Columns, message).in_column(inputs.names().get(column))
-        })
+        self.state
+            .columns()
+            .find(|found| found.0 == column)
+            .map(|found| found.1)
+            .ok_or_else(|| inputs.wrong_kind(column, "it has no terms"))
     }
 
     /// `data`, whose columns are the inputs, with each text column replaced by its bags.

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::{IsNormalized, UnicodeNormalization, char::is_combining_mark, is_nfc_quick};
 use unicode_segmentation::UnicodeSegmentation;
+use woodhen_kernels::simd::set_bits;
 
 use super::dictionary::{Dictionary, Terms};
 
@@ -116,19 +117,16 @@ fn split_at_ascii_gaps(Terms { text, spans }: &mut Terms) {
     for (block, offset) in text.as_bytes().as_chunks::<64>().0.iter().zip((0..).step_by(64)) {
         let mask = word_bytes(block);
         let follows_word = mask << 1 | inside;
-        let (mut starts, mut ends) = (mask & !follows_word, !mask & follows_word);
-        let next = |bits: &mut u64| {
-            let place = offset + bits.trailing_zeros() as usize;
-            *bits &= bits.wrapping_sub(1);
-            place
-        };
-        if inside == 1 && ends != 0 {
-            spans.push(start..next(&mut ends));
+        let (opening, closing) = (mask & !follows_word, !mask & follows_word);
+        let (mut starts, mut ends) = (set_bits(opening), set_bits(closing));
+        let (mut n_words, place) = (closing.count_ones(), |bit: Option<usize>| offset + bit.unwrap_or(64));
+        if inside == 1 && n_words > 0 {
+            spans.push(start..place(ends.next()));
+            n_words -= 1;
         }
-        spans.extend((0..ends.count_ones()).map(|_| next(&mut starts)..next(&mut ends)));
-        if starts != 0 {
-            start = next(&mut starts);
-        }
+        // A counted range lets the spans be reserved at once.
+        spans.extend((0..n_words).map(|_| place(starts.next())..place(ends.next())));
+        start = starts.next().map_or(start, |bit| offset + bit);
         inside = mask >> 63;
     }
 }

@@ -77,7 +77,7 @@ fn factorisations_obey_the_laws() {
     laws.check_transformer(&TruncatedSvd::new(3)).unwrap();
     let laws = laws.inputs(Inputs::Counts).large_rows(300);
     laws.check_transformer(&Nmf::new(2).max_iter(5)).unwrap();
-    laws.check_transformer(&Nmf::new(2).max_iter(2).penalty(0.2).zeros_are_missing(true)).unwrap();
+    laws.check_transformer(&Nmf::new(2).max_iter(2).l2(0.2).zeros_are_missing(true)).unwrap();
 }
 
 #[test]
@@ -207,7 +207,7 @@ fn training_rows_are_encoded_as_any_others() {
 #[test]
 fn tiles_of_a_tall_table_add_up_to_the_sparse_fit() {
     let table = noise(700, 520);
-    let nmf = Nmf::new(3).max_iter(2).penalty(0.01);
+    let nmf = Nmf::new(3).max_iter(2).l2(0.01);
     let fit = |data: Dataset| {
         nmf.fit(&data.with_weights((0..700).map(|row| f64::from(1 + row % 4))).unwrap()).unwrap()
     };
@@ -245,7 +245,7 @@ fn bad_settings_and_cells_are_refused() {
         Pca::variance(1.5).boxed(),
         TruncatedSvd::new(usize::MAX).boxed(),
         Nmf::new(usize::MAX).boxed(),
-        Nmf::new(1).penalty(-1.0).boxed(),
+        Nmf::new(1).l2(-1.0).boxed(),
         Nmf::new(1).max_iter(0).boxed(),
     ] {
         assert_eq!(bad.fit(&data).unwrap_err().kind(), ErrorKind::Setting);

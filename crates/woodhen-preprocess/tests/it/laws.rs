@@ -26,7 +26,7 @@ fn scalers_obey_the_laws() {
     check(laws(), Standardize::new());
     check(laws(), MinMax::new().range(-1.0, 1.0));
     check(laws(), RobustScale::new());
-    check(keeps_offsets(), Standardize::new().centre(false));
+    check(keeps_offsets(), Standardize::new().center(false));
     check(keeps_offsets(), MaxAbs::new());
 }
 
@@ -61,11 +61,11 @@ fn prepare_obeys_the_laws() {
 
 #[test]
 fn steps_with_other_settings_are_not_shared() {
-    assert!(!Standardize::new().same_as(&Standardize::new().centre(false)));
+    assert!(!Standardize::new().same_as(&Standardize::new().center(false)));
     assert!(!MinMax::new().same_as(&MinMax::new().range(0.0, 2.0)));
     assert!(!RobustScale::new().same_as(&RobustScale::new().quantiles(0.1, 0.9)));
     assert!(!UnitLength::new().same_as(&UnitLength::new().norm(Norm::L1)));
     assert!(!Impute::mean().same_as(&Impute::mean().flags(true)));
     assert!(!OneHot::new().same_as(&OneHot::new().drop_first(true)));
-    assert!(!Prepare::new().same_as(&Prepare::new().centre(false)));
+    assert!(!Prepare::new().same_as(&Prepare::new().center(false)));
 }

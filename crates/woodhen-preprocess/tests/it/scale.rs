@@ -25,7 +25,7 @@ fn a_large_offset_does_not_ruin_the_variance() {
 fn a_column_major_array_is_read_by_its_rows() {
     let model =
         Standardize::new().fit(&array![[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]].reversed_axes().into()).unwrap();
-    assert_eq!([0, 1, 2].map(|column| model.centre(column).unwrap()), [2.5, 3.5, 4.5]);
+    assert_eq!([0, 1, 2].map(|column| model.center(column).unwrap()), [2.5, 3.5, 4.5]);
 }
 
 #[test]
@@ -73,11 +73,11 @@ fn wide_sparse_data_stays_sparse_or_is_refused_with_the_cure() {
     let size = 25_000;
     let data =
         Dataset::from_csr(size, (0..=size).collect(), (0..size as u32).collect(), vec![2.0; size]).unwrap();
-    assert!(Standardize::new().centre(false).fit_transform(&data).unwrap().is_sparse());
+    assert!(Standardize::new().center(false).fit_transform(&data).unwrap().is_sparse());
     assert!(MaxAbs::new().fit_transform(&data).unwrap().is_sparse());
     assert!(MinMax::new().fit_transform(&data).unwrap().is_sparse());
-    assert!(Prepare::new().centre(false).fit_transform(&data).unwrap().is_sparse());
-    assert!(Standardize::new().fit_transform(&data).unwrap_err().message().contains("`centre(false)`"));
+    assert!(Prepare::new().center(false).fit_transform(&data).unwrap().is_sparse());
+    assert!(Standardize::new().fit_transform(&data).unwrap_err().message().contains("`center(false)`"));
     assert!(MinMax::new().range(-1.0, 1.0).fit_transform(&data).unwrap_err().message().contains("`MaxAbs`"));
 }
 
@@ -141,7 +141,7 @@ fn sparse_quantiles_match_dense_ones_under_fractional_weights() {
             [Dataset::from_row_major(1, cells), Dataset::new(height, features)].map(|data| {
                 RobustScale::new().fit(&data.unwrap().with_weights(weights.clone()).unwrap()).unwrap()
             });
-        assert!((dense.centre(0).unwrap() - sparse.centre(0).unwrap()).abs() < 1e-12);
+        assert!((dense.center(0).unwrap() - sparse.center(0).unwrap()).abs() < 1e-12);
         assert!((dense.scale(0).unwrap() - sparse.scale(0).unwrap()).abs() < 1e-12);
     }
 }

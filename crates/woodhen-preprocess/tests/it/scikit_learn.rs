@@ -26,11 +26,11 @@ fn agrees(name: &str, step: impl Transformer) {
 #[test]
 fn scalers_agree() {
     agrees("standardize", Standardize::new());
-    agrees("uncentred", Standardize::new().centre(false));
+    agrees("uncentred", Standardize::new().center(false));
     agrees("min_max", MinMax::new().range(-1.0, 3.0));
     agrees("max_abs", MaxAbs::new());
     agrees("robust", RobustScale::new());
-    agrees("robust_wide", RobustScale::new().centre(false).quantiles(0.1, 0.95));
+    agrees("robust_wide", RobustScale::new().center(false).quantiles(0.1, 0.95));
     agrees("l1", UnitLength::new().norm(Norm::L1));
     agrees("l2", UnitLength::new());
     agrees("max", UnitLength::new().norm(Norm::Max));

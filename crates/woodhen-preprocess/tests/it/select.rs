@@ -268,7 +268,7 @@ fn an_xor_pair_escapes_single_filters_but_not_relief_or_ablation() {
     let model = BackwardElimination::new(Knn::new(5)).fit(&data).unwrap();
     assert_eq!(model.selected(), [1, 4], "{model}");
     assert!(
-        model.steps().iter().map(|step| (step.n_features, step.taken)).eq((1..=6).rev().map(|n| (n, n > 1)))
+        model.steps().iter().map(|step| (step.n_columns, step.taken)).eq((1..=6).rev().map(|n| (n, n > 1)))
     );
     assert!(model.score().value > 0.9 && model.steps()[5].score.value < 0.6);
 }
@@ -301,7 +301,7 @@ fn forward_selection_keeps_the_scores_that_cross_validation_gives() {
     let selection = ForwardSelection::new(KnnRegressor::new(3)).folds(KFold::new(3));
     let model = selection.fit(&data).unwrap();
     assert_eq!(model.selected_names(), ["x1", "x3"]);
-    assert!(model.steps().iter().map(|step| (step.n_features, step.taken)).eq([
+    assert!(model.steps().iter().map(|step| (step.n_columns, step.taken)).eq([
         (1, true),
         (2, true),
         (3, false)

@@ -17,7 +17,10 @@ use super::{
     Variant,
     columns::{self, Columns, count, presence},
 };
-use crate::scoring::{self, classify_by_log_scores, saved_whole};
+use crate::{
+    saving::saved_whole,
+    scoring::{self, classify_by_log_scores},
+};
 
 /// A row of log-probabilities, one for each class, for each column or category.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -125,11 +128,12 @@ impl NaiveBayesModel {
     }
 
     /// Each class's (rows) probability of each category of a column, in the order of its levels in
-    /// [`inputs`](Model::inputs). It is `None` unless the model has such a column.
-    pub fn category_probabilities(&self, column: impl Into<ColumnRef>) -> Option<Array2<f64>> {
-        let column = self.inputs.names().position(column).ok()?;
-        let slot = columns::categorical(&self.inputs).position(|entry| entry.0 == column)?;
-        Some(scoring::by_output(&self.categories[slot].0, self.classes.len()).exp())
+    /// [`inputs`](Model::inputs).
+    pub fn category_probabilities(&self, column: impl Into<ColumnRef>) -> Result<Array2<f64>> {
+        let column = self.inputs.names().position(column)?;
+        let slot = columns::categorical(&self.inputs).position(|entry| entry.0 == column);
+        let slot = slot.ok_or_else(|| self.inputs.wrong_kind(column, "it has no categories"))?;
+        Ok(scoring::by_output(&self.categories[slot].0, self.classes.len()).exp())
     }
 
     fn is_consistent(&self) -> bool {

@@ -15,7 +15,8 @@ use super::{
     pooled::{Pooled, detail_for, discriminant_settings},
 };
 use crate::{
-    scoring::{self, classify_by_log_scores, saved_whole},
+    saving::saved_whole,
+    scoring::{self, classify_by_log_scores},
     statistics::{Incremental, share_statistics},
 };
 

@@ -1,6 +1,6 @@
 //! The covariance that the classes share, and their means in its terms.
 
-use woodhen_core::{ClassWeights, Note, Result, display::counted, settings};
+use woodhen_core::{ClassWeights, Note, Result, display::counted};
 use woodhen_kernels::linalg::axpy;
 
 use super::{ClassScatter, scatter::Detail};
@@ -15,7 +15,7 @@ const VARIANCE_FLOOR: f64 = 1e-9;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Shrinkage {
     /// As `Automatic` if there are fewer than two rows for each column that varies, not counting one row
-    /// for each class. Otherwise not at all.
+    /// for each class. Otherwise not at all. [`Qda`](super::Qda) asks that of each class.
     #[default]
     IfRowsAreFew,
     /// Not at all.
@@ -23,6 +23,7 @@ pub enum Shrinkage {
     /// By this share, from 0 to 1.
     Fixed(f64),
     /// By the oracle-approximating share for the pooled correlations (Chen, Wiesel, Eldar and Hero, 2010).
+    /// [`Qda`](super::Qda) instead gives each class a share by its rows.
     Automatic,
 }
 
@@ -81,7 +82,7 @@ impl Pooled {
         let shrinkage = match shrinkage {
             Shrinkage::IfRowsAreFew if has_enough => 0.0,
             Shrinkage::None => 0.0,
-            Shrinkage::Fixed(share) => settings::unit_interval("the shrinkage", share).map(|()| share)?,
+            Shrinkage::Fixed(share) => share,
             Shrinkage::Automatic | Shrinkage::IfRowsAreFew => {
                 automatic_share(&covariances, &variances, observations)
             }
@@ -148,6 +149,12 @@ macro_rules! discriminant_settings {
             }
 
             fn finish(&self, statistics: &ClassScatter) -> Result<$model> {
+                if let Shrinkage::Fixed(share) = self.shrinkage {
+                    woodhen_core::settings::unit_interval(
+                        concat!(stringify!($settings), "::shrinkage"),
+                        share,
+                    )?;
+                }
                 self.model(statistics, Pooled::new(statistics, self.shrinkage, &self.class_weights)?)
             }
 

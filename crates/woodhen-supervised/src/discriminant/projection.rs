@@ -19,10 +19,7 @@ use super::{
     ClassScatter, Shrinkage,
     pooled::{Pooled, detail_for, discriminant_settings},
 };
-use crate::{
-    scoring::{self, saved_whole},
-    statistics::Incremental,
-};
+use crate::{saving::saved_whole, scoring, statistics::Incremental};
 
 /// Replaces the columns by those combinations of them, `LD1`, `LD2` and so on, whose variance between
 /// classes is greatest for a variance of 1 within classes.

@@ -9,6 +9,7 @@ use woodhen_core::{
     display::{Table, listed, number, write_notes},
     ndarray::{Array2, ArrayView2},
 };
+use woodhen_kernels::moments::Moments;
 use woodhen_kernels::{
     linalg::{Cholesky, View, dot, product},
     scoring::Affine,
@@ -20,7 +21,8 @@ use super::{
     scatter::Detail,
 };
 use crate::{
-    scoring::{self, classify_by_log_scores, saved_whole},
+    saving::saved_whole,
+    scoring::{self, classify_by_log_scores},
     statistics::{Incremental, Origin, require_fit, share_statistics},
 };
 
@@ -32,8 +34,12 @@ const REPAIR: f64 = 0.1;
 
 /// Quadratic discriminant analysis: the likeliest normal distribution for each class.
 ///
-/// [`shrinkage`](Self::shrinkage) matters most, as every class needs more rows than there are columns.
-/// A class whose covariance is singular gets a tenth of the pooled one added, with a note.
+/// [`shrinkage`](Self::shrinkage) matters most, as every class needs more rows than there are columns. By
+/// default, if any class has at most two rows a column or a singular covariance, each class of `m` rows is
+/// shrunk by `d / (d + m)`, as if it had one more row for each column. A class that is still singular gets a
+/// tenth of the pooled covariance added, with a note. For `n` rows, `d` columns and `k` classes, fitting
+/// takes `n d² + k d³` time and `k d²` memory, and predicting `k d²` a row. It can go batch by batch through
+/// [`Incremental`].
 ///
 /// For `n` rows, `d` columns and `k` classes, fitting takes `n d² + k d³` time and `k d²` memory, and
 /// predicting `k d²` a row. It can go batch by batch through [`Incremental`].
@@ -56,33 +62,63 @@ pub struct Qda {
 }
 
 impl Qda {
-    /// With no shrinkage, unless rows are few.
+    /// With no shrinkage, unless a class has few rows or a singular covariance.
     pub fn new() -> Self {
         Self::default()
     }
 
-    fn model(&self, statistics: &ClassScatter, mut pooled: Pooled) -> Result<QdaModel> {
+    fn model(&self, statistics: &ClassScatter, pooled: Pooled) -> Result<QdaModel> {
         require_fit(statistics.detail == Detail::ByClass)?;
+        let width = pooled.variances.iter().filter(|&&variance| variance > 0.0).count() as f64;
+        // Weights that average less than 1 would otherwise make a large class look like a few rows.
+        let observations = |(total, moments): (&f64, &Moments)| total.max(moments[0].count() as f64);
+        let sizes: Vec<f64> =
+            statistics.classes.totals.iter().zip(&statistics.moments).map(observations).collect();
+        let may_shrink = self.shrinkage == Shrinkage::IfRowsAreFew && width > 1.0;
+        let has_small_class = sizes.iter().any(|&size| size <= 2.0 * width);
+        if !(self.shrinkage == Shrinkage::Automatic || may_shrink && has_small_class) {
+            let shrinkages = vec![pooled.shrinkage; sizes.len()];
+            let (model, is_regular) = Self::shrunk(statistics, pooled, shrinkages)?;
+            if is_regular || !may_shrink {
+                return Ok(model);
+            }
+        }
+        // Any share above 0 gives a basis that keeps every direction, and the basis cancels from the scores.
+        let pooled = Pooled::new(statistics, Shrinkage::Fixed(1.0), &self.class_weights)?;
+        Ok(Self::shrunk(statistics, pooled, sizes.iter().map(|size| width / (width + size)).collect())?.0)
+    }
+
+    /// The model with each class shrunk by its own share, and whether none had to be repaired.
+    fn shrunk(
+        statistics: &ClassScatter,
+        mut pooled: Pooled,
+        shrinkages: Vec<f64>,
+    ) -> Result<(QdaModel, bool)> {
         let classes = &statistics.classes.names;
-        let fitted = (0..classes.len()).into_par_iter().map(|class| Normal::of(statistics, &pooled, class));
+        let fitted = shrinkages
+            .par_iter()
+            .enumerate()
+            .map(|(class, &share)| Normal::of(statistics, &pooled, class, share));
         let (normals, repaired): (Vec<_>, Vec<_>) = fitted.collect::<Result<_>>()?;
         let singular: Vec<&String> =
             classes.iter().zip(repaired).filter(|c| c.1).map(|class| class.0).collect();
-        if !singular.is_empty() {
+        let is_regular = singular.is_empty();
+        if !is_regular {
             let cure = "set a `shrinkage` or use `Lda`";
             pooled
                 .notes
                 .push(Note::Other(format!("the covariance is singular for {}; {cure}", listed(singular))));
         }
-        Ok(QdaModel {
+        let model = QdaModel {
             inputs: statistics.inputs.clone(),
             classes: classes.clone(),
             normals,
             means: statistics.moments.iter().flat_map(|class| class.means()).collect(),
             priors: pooled.priors,
-            shrinkage: pooled.shrinkage,
+            shrinkages,
             notes: pooled.notes,
-        })
+        };
+        Ok((model, is_regular))
     }
 }
 
@@ -108,7 +144,7 @@ struct Normal {
 
 impl Normal {
     /// The distribution, and whether it had to be repaired.
-    fn of(statistics: &ClassScatter, pooled: &Pooled, class: usize) -> Result<(Self, bool)> {
+    fn of(statistics: &ClassScatter, pooled: &Pooled, class: usize, shrinkage: f64) -> Result<(Self, bool)> {
         let (width, rank) = (pooled.whitening.width, pooled.whitening.rank);
         let (origin, log_prior) = (Origin::of(&statistics.moments[class]), pooled.priors[class].ln());
         if rank == 0 {
@@ -117,12 +153,12 @@ impl Normal {
                 false,
             ));
         }
-        let scale = (1.0 - pooled.shrinkage) / statistics.classes.totals[class];
+        let scale = (1.0 - shrinkage) / statistics.classes.totals[class];
         let mut own: Vec<f64> = statistics.scatters[class].0.iter().map(|scatter| scatter * scale).collect();
         own.iter_mut()
             .step_by(width + 1)
             .zip(&pooled.variances)
-            .for_each(|(own, all)| *own += pooled.shrinkage * all);
+            .for_each(|(own, all)| *own += shrinkage * all);
         let half = pooled.whitening.coordinates(&own, width);
         let mut relative = product(pooled.whitening.view().t(), View::new(&half, width, rank)).to_vec();
         let regular =
@@ -157,7 +193,7 @@ pub struct QdaModel {
     #[serde(with = "woodhen_kernels::packed")]
     means: Vec<f64>,
     priors: Vec<f64>,
-    shrinkage: f64,
+    shrinkages: Vec<f64>,
     notes: Vec<Note>,
 }
 
@@ -180,9 +216,9 @@ impl QdaModel {
         &self.priors
     }
 
-    /// The share by which the covariances were shrunk.
-    pub fn shrinkage(&self) -> f64 {
-        self.shrinkage
+    /// The share by which each class's covariances were shrunk.
+    pub fn shrinkages(&self) -> &[f64] {
+        &self.shrinkages
     }
 
     fn rank(&self) -> usize {
@@ -192,6 +228,7 @@ impl QdaModel {
     fn is_consistent(&self) -> bool {
         let (width, n_classes) = (self.inputs.n_columns(), self.classes.len());
         n_classes > 0
+            && self.shrinkages.len() == n_classes
             && [self.normals.len(), self.priors.len(), self.means.len()]
                 == [n_classes, n_classes, width * n_classes]
             && self.normals.iter().all(|normal| normal.whitening.shape() == (width, self.rank()))
@@ -229,6 +266,7 @@ impl fmt::Display for QdaModel {
             |name: &str, cells: Vec<f64>| [name.to_owned()].into_iter().chain(cells.into_iter().map(number));
         let mut table = Table::new([""].into_iter().chain(self.classes.iter().map(String::as_str)));
         table.row(line("(prior)", self.priors.clone()));
+        table.row(line("(shrinkage)", self.shrinkages.clone()));
         table.rows(
             self.inputs
                 .names()
@@ -236,11 +274,7 @@ impl fmt::Display for QdaModel {
                 .enumerate()
                 .map(|(at, name)| line(&name, self.means().column(at).to_vec())),
         );
-        write!(
-            f,
-            "Quadratic discriminants, with shrinkage {} and these means\n{table}",
-            number(self.shrinkage)
-        )?;
+        write!(f, "Quadratic discriminants, with these means\n{table}")?;
         write_notes(f, &self.notes())
     }
 }

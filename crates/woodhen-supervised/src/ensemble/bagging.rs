@@ -13,7 +13,7 @@ use super::{Ballot, EnsembleModel};
 /// Fits a classifier on bootstrap samples of the rows, and averages the models.
 ///
 /// That lowers the variance of an unstable learner, such as a deep tree. The setting that matters most is
-/// [`models`](Self::models); more never hurts accuracy. Time and memory are that many fits, in parallel,
+/// [`members`](Self::members); more never hurts accuracy. Time and memory are that many fits, in parallel,
 /// each on about 63% of the rows.
 ///
 /// Rows are drawn within each class, so no sample lacks one. A row drawn twice appears once with twice
@@ -24,7 +24,7 @@ use super::{Ballot, EnsembleModel};
 /// use woodhen_supervised::{ensemble::Bagging, svm::Svm};
 ///
 /// let data = Dataset::from_rows([[0.0], [1.0], [8.0], [9.0]])?.with_labels(["low", "low", "high", "high"])?;
-/// let model = Bagging::new(Svm::linear()).models(25).fit(&data)?;
+/// let model = Bagging::new(Svm::linear()).members(25).fit(&data)?;
 /// assert_eq!(model.predict(&Dataset::from_rows([[7.0]])?)?, ["high"]);
 /// # Ok::<(), woodhen_core::Error>(())
 /// ```
@@ -33,7 +33,7 @@ use super::{Ballot, EnsembleModel};
 #[derive(Clone, Debug)]
 pub struct Bagging {
     learner: BoxedClassifier,
-    models: usize,
+    members: usize,
     row_share: f64,
     column_share: f64,
     ballot: Ballot,
@@ -47,7 +47,7 @@ impl Bagging {
         let (ballot, class_weights) = Default::default();
         Self {
             learner: learner.boxed(),
-            models: 10,
+            members: 10,
             row_share: 1.0,
             column_share: 1.0,
             ballot,
@@ -57,8 +57,8 @@ impl Bagging {
     }
 
     /// The number of models, up to 100,000.
-    pub fn models(self, models: usize) -> Self {
-        Self { models, ..self }
+    pub fn members(self, members: usize) -> Self {
+        Self { members, ..self }
     }
 
     /// The number of draws from each class, as a share of its rows, rounded up.
@@ -122,11 +122,11 @@ impl Classifier for Bagging {
     type Model = EnsembleModel;
 
     fn fit(&self, data: &Dataset) -> Result<EnsembleModel> {
-        settings::between("Bagging::models", self.models, 1, 100_000)?;
+        settings::between("Bagging::members", self.members, 1, 100_000)?;
         settings::share("Bagging::row_share", self.row_share)?;
         settings::share("Bagging::column_share", self.column_share)?;
         let training = Training::labelled(data)?.with_class_weights(&self.class_weights)?;
-        let (classes, task) = (rows_by_class(&training.target), data.monitor().task("bagging", self.models));
+        let (classes, task) = (rows_by_class(&training.target), data.monitor().task("bagging", self.members));
         // Only models after a failure are skipped, so the error reported does not depend on the threads.
         let first_failure = AtomicUsize::new(usize::MAX);
         let fit = |model: usize| {
@@ -134,7 +134,7 @@ impl Classifier for Bagging {
                 self.sample(&training.data, &classes, model).and_then(|sample| self.learner.fit(&sample));
             task.advance(1).and(fitted).inspect_err(|_| _ = first_failure.fetch_min(model, Relaxed))
         };
-        let members: Vec<_> = (0..self.models)
+        let members: Vec<_> = (0..self.members)
             .into_par_iter()
             .filter(|&model| model < first_failure.load(Relaxed))
             .map(fit)
@@ -142,7 +142,7 @@ impl Classifier for Bagging {
         EnsembleModel::new(
             &training,
             members.into_iter().collect::<Result<_>>()?,
-            vec![1.0; self.models],
+            vec![1.0; self.members],
             self.ballot,
         )
     }

@@ -57,7 +57,7 @@ impl Classifier for Voting {
 
     fn fit(&self, data: &Dataset) -> Result<EnsembleModel> {
         let count = self.members.len();
-        settings::at_least("the number of members of Voting", count, 1)?;
+        settings::at_least("the members of Voting", count, 1)?;
         let weights = self.weights.clone().unwrap_or_else(|| vec![1.0; count]);
         settings::require(
             weights.len() == count,

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    Dataset, Distance, Error, ErrorKind, Matrix, Result, Row, Saved, Schema, Space, Value,
-    check_dense_budget, display::counted,
+    Dataset, Distance, Error, ErrorKind, Matrix, Result, Row, Saved, Schema, Space, check_dense_budget,
+    display::counted,
 };
 use woodhen_kernels::{
     memory,
@@ -50,12 +50,6 @@ fn scaled_below_two(weights: &[f64]) -> Vec<f64> {
     weights.iter().map(|weight| (weight / power_of_two).max(f64::MIN_POSITIVE)).collect()
 }
 
-fn positions_kept(given: &Dataset) -> Vec<u32> {
-    let has_weight = |row: usize| given.weights().is_none_or(|weights| weights[row] > 0.0);
-    let has_target = |row: usize| given.target().is_some_and(|target| target.get(row) != Value::Missing);
-    (0..given.n_rows()).filter(|&row| has_weight(row) && has_target(row)).map(|row| row as u32).collect()
-}
-
 impl Memory {
     /// `kept` holds the rows of `given` that have a target and a weight.
     pub fn fit(
@@ -71,7 +65,11 @@ impl Memory {
         let (space, rows) = Space::fit(distance, kept)?;
         kept.monitor().check()?;
         let weights = scaled_below_two(kept.weights().unwrap_or_default());
-        let positions = if kept.n_rows() < given.n_rows() { positions_kept(given) } else { Vec::new() };
+        let positions = if kept.n_rows() < given.n_rows() {
+            given.labelled_positions().map(|row| row as u32).collect()
+        } else {
+            Vec::new()
+        };
         Ok(Self::new(State { inputs, rule, space, rows, target, weights, positions }))
     }
 

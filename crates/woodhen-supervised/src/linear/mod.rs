@@ -9,7 +9,9 @@ mod regression;
 mod regression_model;
 mod working_set;
 
-pub use logistic::{BatchLoss, LogisticModel, LogisticPoint, LogisticRegression, LogisticSummary, Penalty};
+pub use logistic::{
+    BatchLoss, LogisticPoint, LogisticRegression, LogisticRegressionModel, LogisticSummary, Penalty,
+};
 pub use normal_equations::RegressionStatistics;
 pub use regression::{Lasso, LeastSquares, Ridge};
 pub use regression_model::LinearModel;

@@ -82,7 +82,7 @@ impl Ridge {
     }
 
     fn problem(&self) -> Result<Problem> {
-        settings::non_negative("Ridge's alpha", self.alpha).map(|()| Problem::Ridge(self.alpha))
+        settings::non_negative("the alpha of Ridge", self.alpha).map(|()| Problem::Ridge(self.alpha))
     }
 }
 
@@ -133,7 +133,7 @@ impl Lasso {
     }
 
     fn problem(&self) -> Result<Problem> {
-        settings::positive("Lasso's alpha", self.alpha)?;
+        settings::positive("the alpha of Lasso", self.alpha)?;
         settings::share("Lasso::l1_ratio", self.l1_ratio)?;
         settings::non_negative("Lasso::tolerance", self.limits.tolerance)?;
         settings::at_least("Lasso::max_iter", self.limits.max_iter, 1)?;

@@ -9,7 +9,7 @@ use woodhen_core::{
 };
 use woodhen_kernels::scoring::Affine;
 
-use crate::scoring::{self, saved_whole};
+use crate::{saving::saved_whole, scoring};
 
 /// A fitted [`LeastSquares`](super::LeastSquares), [`Ridge`](super::Ridge) or [`Lasso`](super::Lasso).
 #[derive(Clone, Debug, Serialize, Deserialize)]

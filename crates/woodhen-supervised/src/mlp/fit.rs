@@ -26,9 +26,10 @@ pub(super) struct Plan {
     pub learning_rate: Option<f64>,
     pub rule: Rule,
     pub l2: f64,
-    pub held_out: Option<f64>,
+    pub early_stopping: Option<usize>,
+    pub validation_share: f64,
     pub patience: usize,
-    pub tolerance: f64,
+    pub tolerance: Option<f64>,
     pub standardize: bool,
     pub seed: u64,
 }
@@ -43,39 +44,49 @@ impl Plan {
             learning_rate: None,
             rule: Rule::Adam,
             l2: 1e-5,
-            held_out: None,
+            early_stopping: None,
+            validation_share: 0.1,
             patience: 10,
-            tolerance: 1e-4,
+            tolerance: None,
             standardize: true,
             seed: 0,
         }
     }
 
-    fn check(&self) -> Result<()> {
-        self.hidden.iter().try_for_each(|&size| settings::at_least("the size of a hidden layer", size, 1))?;
-        settings::at_least("Mlp::epochs", self.epochs, 1)?;
-        settings::at_least("Mlp::batch_size", self.batch_size.unwrap_or(1), 1)?;
-        settings::at_least("Mlp::patience", self.patience, 1)?;
-        settings::positive("Mlp::learning_rate", self.learning_rate.unwrap_or(1.0))?;
-        settings::non_negative("Mlp::l2", self.l2)?;
-        settings::non_negative("Mlp::tolerance", self.tolerance)?;
+    fn check(&self, owner: &str) -> Result<()> {
+        let name = |setting: &str| format!("{owner}::{setting}");
+        let layer = format!("each hidden layer of {owner}");
+        self.hidden.iter().try_for_each(|&size| settings::at_least(&layer, size, 1))?;
+        settings::at_least(&name("epochs"), self.epochs, 1)?;
+        settings::at_least(&name("batch_size"), self.batch_size.unwrap_or(1), 1)?;
+        settings::at_least(&name("patience"), self.patience, 1)?;
+        settings::positive(&name("learning_rate"), self.learning_rate.unwrap_or(1.0))?;
+        settings::non_negative(&name("l2"), self.l2)?;
+        settings::non_negative(&name("tolerance"), self.tolerance.unwrap_or(0.0))?;
         if let Rule::Momentum(share) = self.rule {
-            settings::require((0.0..1.0).contains(&share), "Mlp::momentum", "at least 0 and below 1", share)?;
+            settings::require(
+                (0.0..1.0).contains(&share),
+                &name("momentum"),
+                "at least 0 and below 1",
+                share,
+            )?;
         }
-        self.held_out.map_or(Ok(()), |share| settings::proper_share("Mlp::early_stopping", share))
+        settings::at_least(&name("early_stopping"), self.early_stopping.unwrap_or(1), 1)?;
+        settings::proper_share(&name("validation_share"), self.validation_share)
     }
 
     pub fn fit(
         &self,
+        owner: &str,
         data: &Dataset,
         targets: Targets<'_>,
         n_outputs: usize,
         hold_out: fn(f64) -> HoldOut,
     ) -> Result<(Trained, Vec<Note>)> {
-        self.check()?;
-        let (rows, held_out) = match self.held_out {
-            Some(share) => {
-                let folds = hold_out(share).seed(self.seed).split(data)?;
+        self.check(owner)?;
+        let (rows, held_out) = match self.early_stopping {
+            Some(_) => {
+                let folds = hold_out(self.validation_share).seed(self.seed).split(data)?;
                 (folds.splits()[0].train(data.n_rows()), folds.splits()[0].test().to_vec())
             }
             None => ((0..data.n_rows()).collect(), Vec::new()),
@@ -124,7 +135,15 @@ impl Plan {
         let (mut losses, mut validation_losses, mut stream) =
             (Vec::new(), Vec::new(), random::stream(self.seed, 2));
         let (mut least, mut milestone, mut idle, mut best) = (f64::INFINITY, f64::INFINITY, 0, None);
-        while losses.len() < self.epochs && idle < self.patience {
+        // A fall far inside the sampling error of the mean loss says nothing about new rows.
+        // A change in the predictions moves a squared error in proportion to the errors' size.
+        let (noise, is_squared) =
+            (0.1 / (rows.len() as f64).sqrt(), matches!(run.examples.targets, Targets::Values(_)));
+        let tolerance = |loss: f64| {
+            self.tolerance.unwrap_or(if is_squared { (2.0 * loss).sqrt() * noise } else { noise }.max(1e-4))
+        };
+        let patience = self.early_stopping.unwrap_or(self.patience);
+        while losses.len() < self.epochs && idle < patience {
             rows.shuffle(&mut stream);
             let mut loss = run.epoch(&rows, true)?;
             losses.push(loss);
@@ -136,12 +155,12 @@ impl Plan {
                 }
             }
             (milestone, idle) =
-                if loss < milestone - self.tolerance { (loss, 0) } else { (milestone, idle + 1) };
+                if loss < milestone - tolerance(loss) { (loss, 0) } else { (milestone, idle + 1) };
             run.task.advance(1)?;
         }
         // The last step has not been judged by any loss yet.
         run.epoch(&rows[..run.batch_size], false)?;
-        let notes = Vec::from_iter((idle < self.patience).then(|| Note::NotConverged {
+        let notes = Vec::from_iter((idle < patience).then(|| Note::NotConverged {
             model: "the neural network".into(),
             iterations: losses.len(),
             cure: "raise `epochs` or `learning_rate`, or use `early_stopping`".into(),

@@ -61,7 +61,8 @@ impl Classifier for Mlp {
         let Training { data, inputs, target } =
             Training::labelled(data)?.with_class_weights(&self.class_weights)?;
         let targets = Targets::Classes(target.indices());
-        let (trained, notes) = self.plan.fit(&data, targets, target.classes().len(), HoldOut::stratified)?;
+        let (trained, notes) =
+            self.plan.fit("Mlp", &data, targets, target.classes().len(), HoldOut::stratified)?;
         Ok(MlpModel { inputs, classes: target.levels().clone(), trained, notes })
     }
 }
@@ -102,7 +103,8 @@ impl Regressor for MlpRegressor {
         target
             .iter_mut()
             .for_each(|value| *value = if unit > 0.0 { spread.deviation(*value) / unit } else { 0.0 });
-        let (trained, notes) = self.plan.fit(&data, Targets::Values(&target), 1, HoldOut::new)?;
+        let (trained, notes) =
+            self.plan.fit("MlpRegressor", &data, Targets::Values(&target), 1, HoldOut::new)?;
         Ok(MlpRegressorModel { inputs, mean: spread.mean(), unit, trained, notes })
     }
 }
@@ -136,12 +138,17 @@ plan_settings! {
     momentum(share: f64) => rule = Rule::Momentum(share);
     /// The strength of the penalty on the weights. Biases are free. The default is 1e-5.
     l2(strength: f64) => l2 = strength;
-    /// Holds this share of the rows back, stops when their loss no longer falls, and keeps the best epoch.
-    early_stopping(share: f64) => held_out = Some(share);
-    /// Stops after this many epochs in a row without progress. The default is 10.
+    /// Holds rows out, stops once their loss has not fallen for `patience` epochs, and keeps the best epoch.
+    /// It is off by default.
+    early_stopping(patience: impl Into<Option<usize>>) => early_stopping = patience.into();
+    /// The share of the rows that early stopping holds out, keeping groups whole. The default is 0.1.
+    validation_share(share: f64) => validation_share = share;
+    /// Without early stopping, stops once the training loss has not fallen for this many epochs. The
+    /// default is 10.
     patience(epochs: usize) => patience = epochs;
-    /// The least fall in the loss that counts as progress. The default is 1e-4.
-    tolerance(tolerance: f64) => tolerance = tolerance;
+    /// The least fall in the loss that counts as progress. For `n` rows the default is `0.1 / √n`, times the
+    /// root mean squared error for a regressor, and at least 1e-4.
+    tolerance(tolerance: f64) => tolerance = Some(tolerance);
     /// Whether columns are standardised first, as they are by default.
     standardize(standardize: bool) => standardize = standardize;
     /// Seeds the first weights, the shuffling and the choice of rows to hold back. The default is 0.

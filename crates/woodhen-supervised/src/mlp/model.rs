@@ -10,7 +10,10 @@ use woodhen_core::{
 };
 use woodhen_kernels::network::Network;
 
-use crate::scoring::{self, classify_by_log_scores, saved_whole};
+use crate::{
+    saving::saved_whole,
+    scoring::{self, classify_by_log_scores},
+};
 
 /// One layer of a network, whose units compute `inputs · weights + biases`.
 #[derive(Clone, Debug, PartialEq)]

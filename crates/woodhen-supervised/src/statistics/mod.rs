@@ -100,5 +100,5 @@ pub(crate) fn require_fit(fit: bool) -> Result<()> {
 
 /// The error for a column whose variance is outside the range of `f64`.
 pub(crate) fn unsquarable(column: impl Into<String>) -> Error {
-    Error::data("these numbers are too large or too small to be squared; rescale them").in_column(column)
+    Error::unsquarable().in_column(column)
 }

@@ -7,7 +7,7 @@ use woodhen_core::{
     ClassScores, ClassWeights, Classification, Classifier, ClassifierModel, Dataset, Error, ErrorKind,
     Levels, Matrix, Model, Note, Result, RowClassifier, Schema, Sparse, Training,
     display::{number, quoted, write_notes},
-    ndarray::{Array2, ArrayView2},
+    ndarray::{Array1, Array2, ArrayView2},
     trial::{self, Trial},
 };
 use woodhen_kernels::{packed, svm::Kernel};
@@ -19,7 +19,7 @@ use super::{
     problem::Problem,
     sharing,
 };
-use crate::scoring::saved_whole;
+use crate::saving::saved_whole;
 
 /// A kernel needs a machine for each pair of classes.
 const MAX_PAIRED_CLASSES: usize = 500;
@@ -104,13 +104,13 @@ impl Svm {
             Problem::classification(rows, kept.weights(), |row| labels[row] as usize == positive)
         })?;
         let slopes = solved.solutions.iter().map(|solution| solution.slope).collect();
-        let notes = sharing::notes("Svm", &solved.solutions);
+        let notes = sharing::notes(&solved.solutions);
         Ok((
             SvmModel {
                 inputs,
                 classes,
                 scheme,
-                c: self.options.c,
+                c: self.options.c.unwrap_or(1.0),
                 machines: Machines::new(&solved, data),
                 notes,
                 slopes,
@@ -121,9 +121,9 @@ impl Svm {
 
     /// Tries candidates that differ only in `C`, with one kernel for training and one for testing.
     fn try_costs(alike: &[&Self], train: &Dataset, test: &Dataset) -> Result<Vec<Trial<Classification>>> {
-        let costs: Vec<f64> = alike.iter().map(|candidate| candidate.options.c).collect();
+        let costs: Vec<f64> = alike.iter().map(|candidate| candidate.options.c.unwrap_or(1.0)).collect();
         let (stacked, solved) = alike[0].fit_costs(&costs, train)?;
-        sharing::trials("Svm", &stacked, &solved.solutions, test, stacked.classify_each(test)?)
+        sharing::trials(&stacked, &solved.solutions, test, stacked.classify_each(test)?)
     }
 }
 
@@ -138,7 +138,7 @@ impl Classifier for Svm {
     type Model = SvmModel;
 
     fn fit(&self, data: &Dataset) -> Result<SvmModel> {
-        self.fit_costs(&[self.options.c], data).map(|fitted| fitted.0)
+        self.fit_costs(&[self.options.c.unwrap_or(1.0)], data).map(|fitted| fitted.0)
     }
 
     fn try_each(candidates: &[&Self], train: &Dataset, test: &Dataset) -> Vec<Result<Trial<Classification>>> {
@@ -207,18 +207,25 @@ impl SvmModel {
     }
 
     /// If the model is linear, a row for each machine and a column for each input.
-    pub fn weights(&self) -> Option<ArrayView2<'_, f64>> {
+    pub fn coefficients(&self) -> Option<ArrayView2<'_, f64>> {
         self.machines.weights()
     }
 
     /// If the model is linear, the distance `2 / |w|` between the edges of each machine's margin.
     pub fn margins(&self) -> Option<Vec<f64>> {
-        Some(self.weights()?.rows().into_iter().map(|weights| 2.0 / weights.dot(&weights).sqrt()).collect())
+        Some(
+            self.coefficients()?
+                .rows()
+                .into_iter()
+                .map(|weights| 2.0 / weights.dot(&weights).sqrt())
+                .collect(),
+        )
     }
 
     /// Each machine's constant term. LIBSVM's `rho` is its negative.
-    pub fn biases(&self) -> &[f64] {
-        &self.machines.biases
+    #[doc(alias = "biases")]
+    pub fn intercepts(&self) -> Array1<f64> {
+        self.machines.biases.clone().into()
     }
 
     /// Each machine's optimal objective. LIBSVM prints its negative.

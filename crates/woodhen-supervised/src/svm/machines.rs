@@ -69,18 +69,11 @@ impl Machines {
                 }
             }
         };
-        let counts = |&row: &usize| {
-            given.weights().is_none_or(|weights| weights[row] > 0.0)
-                && given.target().is_some_and(|target| target.get(row) != woodhen_core::Value::Missing)
-        };
         let support_rows = match given.n_rows() == matrix.n_rows() {
             true => support,
-            false => (0..given.n_rows())
-                .filter(counts)
-                .zip(is_support)
-                .filter(|row| row.1)
-                .map(|row| row.0)
-                .collect(),
+            false => {
+                given.labelled_positions().zip(is_support).filter(|row| row.1).map(|row| row.0).collect()
+            }
         };
         Self {
             function,
@@ -244,7 +237,7 @@ impl Machines {
             return write!(
                 f,
                 "\n{}",
-                Table::new(["machine", "support vectors", "bias", "objective"])
+                Table::new(["machine", "support vectors", "intercept", "objective"])
                     .rows((0..self.len()).map(line))
             );
         };
@@ -258,7 +251,7 @@ impl Machines {
             [name.to_owned()].into_iter().chain(values.into_iter().map(number))
         };
         let mut table = Table::new(["weight"].into_iter().chain(headings.iter().map(String::as_str)));
-        table.row(line("(bias)", self.biases.clone()));
+        table.row(line("(intercept)", self.biases.clone()));
         table.rows(
             columns
                 .into_iter()

@@ -25,12 +25,12 @@ pub(super) enum Shape {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Options {
     pub shape: Shape,
-    pub c: f64,
+    pub c: Option<f64>,
     pub gamma: Option<f64>,
     pub coef0: f64,
     pub tolerance: f64,
     pub cache_megabytes: usize,
-    pub max_iterations: Option<usize>,
+    pub max_iter: Option<usize>,
 }
 
 /// The solutions of every problem at every `C`, those of the first `C` first.
@@ -44,21 +44,21 @@ impl Options {
     pub fn new(shape: Shape) -> Self {
         Self {
             shape,
-            c: 1.0,
+            c: None,
             gamma: None,
             coef0: 0.0,
             tolerance: 1e-3,
             cache_megabytes: 500,
-            max_iterations: None,
+            max_iter: None,
         }
     }
 
     pub fn check(&self, owner: &str) -> Result<()> {
-        settings::positive(&format!("{owner}::c"), self.c)?;
+        settings::positive(&format!("{owner}::c"), self.c.unwrap_or(1.0))?;
         settings::positive(&format!("{owner}::gamma"), self.gamma.unwrap_or(1.0))?;
         settings::finite(&format!("{owner}::coef0"), self.coef0)?;
         settings::proper_share(&format!("{owner}::tolerance"), self.tolerance)?;
-        settings::at_least(&format!("{owner}::max_iterations"), self.max_iterations.unwrap_or(1), 1)?;
+        settings::at_least(&format!("{owner}::max_iter"), self.max_iter.unwrap_or(1), 1)?;
         match self.shape {
             Shape::Polynomial(degree) => settings::between(
                 &format!("the degree of {owner}::polynomial"),
@@ -164,9 +164,9 @@ macro_rules! shared_settings {
         }
 
         /// The cost of a unit of error on a row of weight 1. Higher fits the training rows more closely.
-        /// The default is 1.
+        /// The default is 1 to classify, and the target's standard deviation to regress.
         pub fn c(mut self, c: f64) -> Self {
-            self.options.c = c;
+            self.options.c = Some(c);
             self
         }
 
@@ -201,8 +201,8 @@ macro_rules! shared_settings {
         /// The limit after which a solver gives up and leaves a note. With a kernel an iteration moves two
         /// multipliers, and the default is 100 for each row and at least ten million. Without one it is
         /// a pass over the rows, and the default is 1,000.
-        pub fn max_iterations(mut self, iterations: usize) -> Self {
-            self.options.max_iterations = Some(iterations);
+        pub fn max_iter(mut self, iterations: usize) -> Self {
+            self.options.max_iter = Some(iterations);
             self
         }
     };

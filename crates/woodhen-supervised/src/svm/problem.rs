@@ -42,9 +42,14 @@ impl Problem {
             weights: weights.map_or_else(|| vec![1.0; targets.len()], <[f64]>::to_vec),
             epsilon,
             offset: moment.mean(),
-            scale: if moment.variance() == 0.0 { 1.0 } else { moment.variance().sqrt() },
+            scale: Self::unit(&moment),
             classifies: false,
         }
+    }
+
+    /// The typical size of a numeric target.
+    pub fn unit(target: &Moment) -> f64 {
+        if target.variance() == 0.0 { 1.0 } else { target.variance().sqrt() }
     }
 
     /// The starting point, where every multiplier is zero.

@@ -6,10 +6,13 @@ use serde::{Deserialize, Serialize};
 use woodhen_core::{
     Dataset, Matrix, Model, Note, Regressor, RegressorModel, Result, RowRegressor, Schema, Training,
     display::{number, write_notes},
+    ndarray::ArrayView1,
     settings,
     trial::{self, Trial},
 };
 use woodhen_kernels::svm::Kernel;
+
+use woodhen_kernels::moments::{Moment, Rows};
 
 use super::{
     machines::Machines,
@@ -17,14 +20,14 @@ use super::{
     problem::Problem,
     sharing,
 };
-use crate::scoring::saved_whole;
+use crate::saving::saved_whole;
 
 /// Support vector regression: the flattest function that keeps most targets within a tube around it.
 ///
 /// It minimises `½ |w|² + C Σ weight × max(0, |y - w·φ(x) - b| - ε)`, with the bias `b` unpenalised.
 ///
 /// The setting that matters most is [`c`](Self::c). Like [`epsilon`](Self::epsilon) it is in the target's
-/// units, so the defaults suit a target whose spread is about 1. Standardise the columns first.
+/// units, so by default both follow the target's standard deviation. Standardise the columns first.
 ///
 /// Time and memory are as for [`Svm`](super::Svm).
 ///
@@ -42,49 +45,43 @@ use crate::scoring::saved_whole;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Svr {
     options: Options,
-    epsilon: f64,
+    epsilon: Option<f64>,
 }
 
 impl Svr {
     fn with(shape: Shape) -> Self {
-        Self { options: Options::new(shape), epsilon: 0.1 }
+        Self { options: Options::new(shape), epsilon: None }
     }
 
     shared_settings!();
 
-    /// The size of error that costs nothing. The default is 0.1.
+    /// The size of error that costs nothing. The default is a tenth of the target's standard deviation.
     pub fn epsilon(self, epsilon: f64) -> Self {
-        Self { epsilon, ..self }
+        Self { epsilon: Some(epsilon), ..self }
     }
 
     /// A model with a machine for each of `costs`.
-    fn fit_costs(&self, costs: &[f64], data: &Dataset) -> Result<(SvrModel, Solved)> {
+    fn fit_costs(&self, costs: &[Option<f64>], data: &Dataset) -> Result<(SvrModel, Solved)> {
         self.options.check("Svr")?;
-        settings::non_negative("Svr::epsilon", self.epsilon)?;
+        settings::non_negative("Svr::epsilon", self.epsilon.unwrap_or(0.0))?;
         let Training { data: kept, inputs, target } = Training::numeric(data)?;
+        let unit = Problem::unit(&Moment::of(&target, Rows::all().weighted(kept.weights())));
+        let (costs, epsilon) =
+            (Vec::from_iter(costs.iter().map(|c| c.unwrap_or(unit))), self.epsilon.unwrap_or(0.1 * unit));
         let solved = self
             .options
-            .solve(costs, &kept, 1, |_| Problem::regression(&target, kept.weights(), self.epsilon))?;
-        let notes = sharing::notes("Svr", &solved.solutions);
-        Ok((
-            SvrModel {
-                inputs,
-                c: self.options.c,
-                epsilon: self.epsilon,
-                machines: Machines::new(&solved, data),
-                notes,
-            },
-            solved,
-        ))
+            .solve(&costs, &kept, 1, |_| Problem::regression(&target, kept.weights(), epsilon))?;
+        let notes = sharing::notes(&solved.solutions);
+        Ok((SvrModel { inputs, c: costs[0], epsilon, machines: Machines::new(&solved, data), notes }, solved))
     }
 
     /// Tries candidates that differ only in `C`, with one kernel for training and one for testing.
     fn try_costs(alike: &[&Self], train: &Dataset, test: &Dataset) -> Result<Vec<Trial<Vec<f64>>>> {
-        let costs: Vec<f64> = alike.iter().map(|candidate| candidate.options.c).collect();
+        let costs: Vec<Option<f64>> = alike.iter().map(|candidate| candidate.options.c).collect();
         let (stacked, solved) = alike[0].fit_costs(&costs, train)?;
         let values = stacked.predict(test)?;
         let prediction = |at: usize| values.iter().copied().skip(at).step_by(costs.len()).collect();
-        sharing::trials("Svr", &stacked, &solved.solutions, test, (0..costs.len()).map(prediction).collect())
+        sharing::trials(&stacked, &solved.solutions, test, (0..costs.len()).map(prediction).collect())
     }
 }
 
@@ -143,12 +140,13 @@ impl SvrModel {
     }
 
     /// If the model is linear, the weight of each input.
-    pub fn weights(&self) -> Option<&[f64]> {
-        self.machines.weights()?.to_slice()
+    pub fn coefficients(&self) -> Option<ArrayView1<'_, f64>> {
+        self.machines.weights()?.to_slice().map(Into::into)
     }
 
     /// The constant term. LIBSVM's `rho` is its negative.
-    pub fn bias(&self) -> f64 {
+    #[doc(alias = "bias")]
+    pub fn intercept(&self) -> f64 {
         self.machines.biases[0]
     }
 

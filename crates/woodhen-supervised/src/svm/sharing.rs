@@ -5,17 +5,20 @@ use woodhen_core::{Dataset, Model, Note, Result, trial::Trial};
 use super::problem::Solution;
 
 /// What to tell the user about these solutions.
-pub(super) fn notes(owner: &str, solutions: &[Solution]) -> Vec<Note> {
-    let cure = "add a `Standardize` step, lower `c`, or raise `max_iterations` or `tolerance`";
+pub(super) fn notes(solutions: &[Solution]) -> Vec<Note> {
+    let cure = "add a `Standardize` step, lower `c`, or raise `max_iter` or `tolerance`";
     let most = solutions.iter().filter_map(|solution| solution.gave_up_after).max();
-    most.map(|iterations| Note::NotConverged { model: owner.into(), iterations, cure: cure.into() })
-        .into_iter()
-        .collect()
+    most.map(|iterations| Note::NotConverged {
+        model: "the support vector machine".into(),
+        iterations,
+        cure: cure.into(),
+    })
+    .into_iter()
+    .collect()
 }
 
 /// A trial for each prediction of the `stacked` model, with the notes of its own share of `solutions`.
 pub(super) fn trials<P>(
-    owner: &str,
     stacked: &dyn Model,
     solutions: &[Solution],
     test: &Dataset,
@@ -24,7 +27,7 @@ pub(super) fn trials<P>(
     let mut common = Trial::new(stacked, test, ())?.notes;
     common.retain(|note| !matches!(note, Note::NotConverged { .. }));
     let shares = solutions.chunks(solutions.len() / predictions.len());
-    let trial = |(prediction, own)| Trial { prediction, notes: [common.clone(), notes(owner, own)].concat() };
+    let trial = |(prediction, own)| Trial { prediction, notes: [common.clone(), notes(own)].concat() };
     Ok(predictions.into_iter().zip(shares).map(trial).collect())
 }
 

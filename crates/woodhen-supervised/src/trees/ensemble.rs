@@ -160,19 +160,15 @@ impl Ensemble {
     }
 
     pub fn classify(&self, data: &Dataset) -> Result<Classification> {
-        let classified =
-            |rows: Vec<f64>| Ok(Classification::new(ClassScores::from_rows(self.classes.clone(), rows)?));
-        let mut scores = self.outputs(data)?;
-        if self.blend == Blend::Mean {
-            return classified(scores);
+        let outputs = self.outputs(data)?;
+        match self.blend {
+            Blend::Mean => ClassScores::from_rows(self.classes.clone(), outputs).map(Classification::new),
+            Blend::Sum if self.is_logistic() => crate::scoring::classification(
+                &self.classes,
+                outputs.iter().flat_map(|&odds| [0.0, odds]).collect(),
+            ),
+            Blend::Sum => crate::scoring::classification(&self.classes, outputs),
         }
-        let mut probabilities = scores.clone();
-        if self.is_logistic() {
-            probabilities = scores.iter().flat_map(|&odds| [0.0, odds]).collect();
-            scores = scores.iter().flat_map(|&odds| [-odds, odds]).collect();
-        }
-        softmax(&mut probabilities, self.classes.len());
-        classified(probabilities)?.with_scores(scores)
     }
 
     pub fn row_classifier(&self) -> RowClassifier<'_> {

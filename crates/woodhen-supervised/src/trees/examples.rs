@@ -2,10 +2,9 @@
 
 use rayon::prelude::*;
 use woodhen_core::{
-    ClassWeights, Dataset, Dense, Error, ErrorKind, Kind, Levels, Matrix, Result, Schema, Sparse, Training,
+    ClassWeights, Dataset, Error, ErrorKind, Kind, Levels, Matrix, Result, Schema, Sparse, Training,
 };
 use woodhen_kernels::{
-    matrix::Float,
     memory,
     sort::{self, Pair},
     trees::{Packing, scale_to},
@@ -111,23 +110,6 @@ impl Examples {
             Matrix::Sparse(matrix) => matrix.get(row, column),
         }
     }
-}
-
-/// A matrix with a row for each of the `width` columns of `values`.
-pub(super) fn transposed<T: Float>(values: &[T], width: usize) -> Dense {
-    const BAND: usize = 16;
-    const BLOCK: usize = 128;
-    let n_rows = values.len() / width;
-    let mut cells: Vec<T> = memory::zeroed(values.len());
-    cells.par_chunks_mut(BAND * n_rows).enumerate().for_each(|(band, columns)| {
-        for (block, rows) in values.chunks(BLOCK * width).enumerate() {
-            for (column, at) in columns.chunks_exact_mut(n_rows).zip(BAND * band..) {
-                let cells = column[BLOCK * block..].iter_mut().zip(rows.chunks_exact(width));
-                cells.for_each(|(cell, row)| *cell = row[at]);
-            }
-        }
-    });
-    Dense::new(cells, width, n_rows)
 }
 
 /// The cells of a sparse matrix that are not zero, column by column, each as its value and row in

@@ -27,8 +27,8 @@ use super::ensemble::Ensemble;
 /// What each column contributes to each row's prediction: its Shapley value.
 ///
 /// For every row and output, the [`base`](Self::base) and the columns' [`values`](Self::values) add up to
-/// the model's number. A regressor has one output, its prediction. A classifier has one for each class, as
-/// in `scores`: the probability for a tree or forest, and the score before the link for boosting.
+/// the model's number. A regressor has one output, its prediction. A classifier has one for each class:
+/// the probability for a tree or forest, and the score before the link for boosting.
 ///
 /// ```
 /// use woodhen_core::{Dataset, Regressor, ndarray::array};

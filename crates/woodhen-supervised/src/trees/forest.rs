@@ -221,7 +221,7 @@ impl OutOfBag {
     }
 
     /// How many rows have a prediction. Only those are scored.
-    pub fn rows_scored(&self) -> usize {
+    pub fn n_scored(&self) -> usize {
         self.predictions().flatten().count()
     }
 }
@@ -366,7 +366,7 @@ macro_rules! impl_twin {
             }
 
             fn remarks(&self) -> Vec<Note> {
-                let unscored = self.out_of_bag().map_or(0, |bag| bag.predictions.len() - bag.rows_scored());
+                let unscored = self.out_of_bag().map_or(0, |bag| bag.predictions.len() - bag.n_scored());
                 let remark = || format!("the out-of-bag score leaves out {} that every tree saw", counted(unscored, "row"));
                 (unscored > 0).then(|| Note::Other(remark())).into_iter().collect()
             }
@@ -376,7 +376,7 @@ macro_rules! impl_twin {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 self.ensemble.write_size(f, "Random forest")?;
                 if let Some((bag, score)) = self.out_of_bag().zip(self.$score()) {
-                    write!(f, "\nOut-of-bag {}: {} on {}", $score_name, number(score), counted(bag.rows_scored(), "row"))?;
+                    write!(f, "\nOut-of-bag {}: {} on {}", $score_name, number(score), counted(bag.n_scored(), "row"))?;
                 }
                 self.ensemble.write_importances(f)?;
                 write_notes(f, &self.notes())

@@ -69,7 +69,7 @@ impl fmt::Display for Condition<'_> {
 /// The node's prediction, its rows, and the winning class's share unless that is all.
 impl fmt::Display for NodeView<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rows = counted(self.rows(), "row");
+        let rows = counted(self.n_rows(), "row");
         match self.outcome() {
             Outcome::Value(value) => write!(f, "{} ({rows})", number(value)),
             Outcome::Class { name, shares } => match shares.into_iter().fold(0.0, f64::max) {
@@ -140,7 +140,7 @@ fn write_node(dot: &mut String, node: NodeView<'_>) -> fmt::Result {
         return writeln!(dot, "    {id} [label=\"{}\", style=rounded];", dot_text(&node.to_string()));
     };
     let name = dot_text(&one_line(&children[0].0.name));
-    writeln!(dot, "    {id} [label=\"{name}\\n{}\"];", counted(node.rows(), "row"))?;
+    writeln!(dot, "    {id} [label=\"{name}\\n{}\"];", counted(node.n_rows(), "row"))?;
     children.iter().try_for_each(|(condition, child)| {
         writeln!(dot, "    {id} -> {} [label=\"{}\"];", child.id(), dot_text(&condition.branch_label()))
     })

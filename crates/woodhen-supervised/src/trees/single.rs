@@ -201,7 +201,7 @@ macro_rules! impl_twin {
         impl fmt::Display for $model {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 let tree = self.tree();
-                let (rows, leaves) = (counted(tree.root().rows(), "row"), tree.n_leaves());
+                let (rows, leaves) = (counted(tree.root().n_rows(), "row"), tree.n_leaves());
                 let noun = if leaves == 1 { "leaf" } else { "leaves" };
                 write!(f, "{} on {rows}: {leaves} {noun}, depth {}\n{tree}", $title, tree.depth())?;
                 write_notes(f, &self.notes())

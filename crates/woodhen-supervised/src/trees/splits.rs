@@ -1,4 +1,4 @@
-//! The rules, common to every learner, that complete a split for values that training did not show it.
+//! The rules for splits that every learner shares.
 
 use std::cmp::Ordering;
 
@@ -6,6 +6,16 @@ use woodhen_kernels::trees::{Split, Test};
 
 /// Stands for missing cells in a list of categories.
 pub(super) const MISSING: u32 = u32::MAX;
+
+/// The best subset of hundreds of categories fits any target, noise included. So the gain of a column with
+/// more than this many is discounted by [`beyond_chance`].
+pub(super) const MOST_UNDISCOUNTED: usize = 16;
+
+/// The share of a difference `found` between categories that is over three deviations above its mean by chance.
+pub(super) fn beyond_chance(found: f64, mean: f64, deviation: f64) -> f64 {
+    let bar = mean + 3.0 * deviation;
+    if found > bar { 1.0 - bar / found } else { 0.0 }
+}
 
 /// A threshold that `low` is not above and `high` is. A missing `high` lets every number pass.
 pub(super) fn between(low: f64, high: f64) -> f64 {

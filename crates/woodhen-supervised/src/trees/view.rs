@@ -170,7 +170,7 @@ impl<'a> NodeView<'a> {
     }
 
     /// The distinct training rows that reached it.
-    pub fn rows(self) -> usize {
+    pub fn n_rows(self) -> usize {
         self.view.tree.cover(self.id).rows as usize
     }
 

@@ -29,7 +29,7 @@ fn baselines_follow_the_weights() {
     );
     assert_eq!(majority.predict(&data).unwrap(), ["4"; 3]);
     assert_close(
-        MajorityClass::new().class_weights(ClassWeights::Balanced).fit(&data).unwrap().shares(),
+        MajorityClass::new().class_weights(ClassWeights::Balanced).fit(&data).unwrap().priors(),
         &[0.5; 2],
         1e-15,
     );
@@ -45,7 +45,7 @@ fn ensembles_obey_the_laws() {
     .unwrap();
     let laws = laws.except(Law::WeightsAsRepetition, "the bootstrap honours weights only in expectation");
     laws.check_classifier(
-        &Bagging::new(NaiveBayes::new()).models(3).column_share(0.8).ballot(Ballot::Labels),
+        &Bagging::new(NaiveBayes::new()).members(3).column_share(0.8).ballot(Ballot::Labels),
     )
     .unwrap();
 }
@@ -78,7 +78,7 @@ fn every_sample_keeps_each_class_at_its_size_and_samples_differ() {
         .with_labels((0..20).map(|row| row == 19))
         .unwrap();
     let shares =
-        Bagging::new(MajorityClass::new()).models(30).fit(&data).unwrap().predict_proba(&data).unwrap();
+        Bagging::new(MajorityClass::new()).members(30).fit(&data).unwrap().predict_proba(&data).unwrap();
     assert_close(shares.row(0), &[0.95, 0.05], 1e-14);
     let fit = |seed: u64| Bagging::new(NaiveBayes::new()).seed(seed).fit(&data).unwrap();
     assert_ne!(fit(0).members()[0].to_string(), fit(0).members()[1].to_string());
@@ -102,7 +102,7 @@ fn bad_settings_and_failed_members_are_reported() {
         (Voting::new(Vec::<Svm>::new()).boxed(), "members"),
         (Voting::new([Svm::rbf()]).weights([1.0, 1.0]).boxed(), "one for each member"),
         (Voting::new([Svm::rbf()]).weights([0.0]).boxed(), "Voting::weights"),
-        (Bagging::new(Svm::rbf()).models(0).boxed(), "Bagging::models"),
+        (Bagging::new(Svm::rbf()).members(0).boxed(), "Bagging::members"),
         (Bagging::new(Svm::rbf()).row_share(1.5).boxed(), "Bagging::row_share"),
         (Bagging::new(Svm::rbf().c(-1.0)).boxed(), "Svm::c"),
     ] {

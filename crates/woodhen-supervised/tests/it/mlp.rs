@@ -132,7 +132,7 @@ fn the_defaults_learn_a_curve_in_awkward_units() {
 #[test]
 fn early_stopping_keeps_the_best_epoch() {
     let noise = table("x").with_labels((0..60).map(|row| row % 2)).unwrap();
-    let mlp = Mlp::new([32]).learning_rate(0.02).early_stopping(0.3).patience(5);
+    let mlp = Mlp::new([32]).learning_rate(0.02).early_stopping(5).validation_share(0.3);
     let model = mlp.fit(&noise).unwrap();
     let losses = model.validation_losses();
     let best = (0..losses.len()).min_by(|&a, &b| losses[a].total_cmp(&losses[b])).unwrap();
@@ -160,7 +160,8 @@ fn bad_settings_and_divergence_are_refused() {
         mlp().epochs(0),
         mlp().batch_size(0),
         mlp().momentum(1.0),
-        mlp().early_stopping(1.0),
+        mlp().early_stopping(0),
+        mlp().validation_share(1.0),
         runaway,
     ] {
         assert_eq!(bad.fit(&data).unwrap_err().kind(), ErrorKind::Setting);

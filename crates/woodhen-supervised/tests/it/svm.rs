@@ -76,7 +76,7 @@ fn assert_optimal(model: &SvmModel, data: &Dataset, labels: &[bool], c: f64, sla
 fn primal(model: &SvmModel, data: &Dataset, labels: &[bool], c: f64) -> f64 {
     let values = model.decision_values(data).unwrap();
     let hinge = |(value, &label): (&f64, &bool)| (1.0 - if label { *value } else { -value }).max(0.0);
-    model.weights().unwrap().iter().map(|w| w * w / 2.0).sum::<f64>()
+    model.coefficients().unwrap().iter().map(|w| w * w / 2.0).sum::<f64>()
         + c * values.iter().zip(labels).map(hinge).sum::<f64>()
 }
 
@@ -139,7 +139,7 @@ fn every_kernel_agrees_with_libsvm_at_every_simd_level() {
                     format!("svm {name}"),
                     slack,
                     model.objectives()[0],
-                    model.biases()[0],
+                    model.intercepts()[0],
                     model.support_rows(),
                     &values,
                 );
@@ -150,7 +150,7 @@ fn every_kernel_agrees_with_libsvm_at_every_simd_level() {
                     format!("svr {name}"),
                     slack,
                     model.objective(),
-                    model.bias(),
+                    model.intercept(),
                     model.support_rows(),
                     &model.predict(&queries).unwrap(),
                 );
@@ -168,7 +168,7 @@ fn three_classes_agree_with_libsvm() {
     assert_eq!(pairs.predict(&queries).unwrap().parse::<f64>().unwrap(), LIBSVM["pairs labels"]);
     let rest = Svm::linear().c(2.0).tolerance(1e-6).fit(&data).unwrap();
     assert_eq!(rest.sides(), [(None, "0"), (None, "1"), (None, "2")]);
-    assert_close(rest.weights().unwrap(), &LIBSVM["rest weights"], 1e-4);
+    assert_close(rest.coefficients().unwrap(), &LIBSVM["rest weights"], 1e-4);
 }
 
 #[test]
@@ -248,7 +248,7 @@ fn a_large_linear_fit_has_the_same_bits_on_any_threads() {
 fn sharing_a_kernel_between_costs_gives_the_plain_results() {
     let classes = table("x").with_labels(LIBSVM["classes"].clone()).unwrap();
     let mut candidates = [3.0, 0.1, 1e4, -1.0, 1.0, 1.0].map(|c| Svm::rbf().c(c).tolerance(1e-9)).to_vec();
-    candidates.extend([Svm::linear(), Svm::rbf().gamma(2.0), Svm::rbf().max_iterations(2)]);
+    candidates.extend([Svm::linear(), Svm::rbf().gamma(2.0), Svm::rbf().max_iter(2)]);
     let numbers = |answer: &Classification| {
         answer.probabilities().iter().chain(answer.scores().iter()).copied().collect()
     };
@@ -281,17 +281,17 @@ fn unscaled_data_is_solved_or_reported() {
         let data = column(&[0.0, unit, 2.0 * unit, 3.0 * unit]).with_labels([0, 1, 0, 1]).unwrap();
         let model = Svm::linear().fit(&data).unwrap();
         assert_close(
-            [&(model.weights().unwrap()[(0, 0)] * unit), &model.biases()[0]],
+            [&(model.coefficients().unwrap()[(0, 0)] * unit), &model.intercepts()[0]],
             &[2.0 / 3.0, -1.0],
             1e-4,
         );
         assert_eq!(model.notes(), []);
     }
     let (rows, labels) = noisy(60, 3, 1.0, 6);
-    let stopped = Svm::polynomial(3).gamma(1e4).max_iterations(500).fit(&dense(&rows, &labels)).unwrap();
+    let stopped = Svm::polynomial(3).gamma(1e4).max_iter(500).fit(&dense(&rows, &labels)).unwrap();
     assert!(matches!(stopped.notes()[..], [Note::NotConverged { iterations: 500, .. }]));
     assert!(stopped.to_string().contains("did not converge"));
-    let stopped = Svm::linear().max_iterations(2).fit(&dense(&rows, &labels)).unwrap();
+    let stopped = Svm::linear().max_iter(2).fit(&dense(&rows, &labels)).unwrap();
     assert!(matches!(stopped.notes()[..], [Note::NotConverged { iterations: 2, .. }]));
 }
 
@@ -318,7 +318,7 @@ fn a_loaded_linear_model_keeps_its_plane_and_prints_it() {
     assert_close(&value, &[0.4], 1e-7);
     assert_eq!(
         loaded.to_string(),
-        "Support vector machine: C 1, linear, 2 support vectors\nweight  1 vs -1\n(bias)       -1\nmass        0.2\nMargin: 10"
+        "Support vector machine: C 1, linear, 2 support vectors\nweight       1 vs -1\n(intercept)       -1\nmass             0.2\nMargin: 10"
     );
 }
 
@@ -326,14 +326,14 @@ fn a_loaded_linear_model_keeps_its_plane_and_prints_it() {
 fn a_tiny_cost_puts_the_boundary_between_balanced_classes() {
     let data = column(&[0.0, 1.0, 5.0, 30.0]).with_labels([0, 0, 1, 1]).unwrap();
     let expected = Svm::polynomial(1).gamma(1.0).c(1e-5).fit(&data).unwrap();
-    assert_close(Svm::linear().c(1e-5).fit(&data).unwrap().biases(), expected.biases(), 1e-7);
+    assert_close(&Svm::linear().c(1e-5).fit(&data).unwrap().intercepts(), &expected.intercepts(), 1e-7);
 }
 
 #[test]
 fn a_target_within_the_tube_needs_no_support_vectors() {
     let data = column(&[0.0, 1.0, 2.0]).with_target_values([5.0, 5.0, 5.1]).unwrap();
     for svr in [Svr::rbf(), Svr::linear()] {
-        let model = svr.fit(&data).unwrap();
+        let model = svr.epsilon(0.1).fit(&data).unwrap();
         assert!(model.support_rows().is_empty() && model.notes().is_empty());
         assert_close(
             &[model.predict(&data).unwrap()[0], model.scorer().predict(&[9.0]).unwrap()],

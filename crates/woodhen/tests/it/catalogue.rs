@@ -46,7 +46,7 @@ fn build() -> Result<Vec<Entry>> {
         "naive-bayes" => bayes(),
         "majority-class" => MajorityClass::new(),
         "voting" => Voting::new([bayes().boxed(), DecisionTree::new().boxed()]),
-        "bagging" => Bagging::new(bayes()).models(2).column_share(0.5),
+        "bagging" => Bagging::new(bayes()).members(2).column_share(0.5),
     }
     add! { classifier on texts:
         "prepared-linear-svm" => Pipeline::new(Prepare::new()).then(Svm::linear()),

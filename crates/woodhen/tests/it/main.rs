@@ -1,6 +1,7 @@
 //! Promises that hold of every built-in model, tried on one of each.
 
 mod catalogue;
+mod defaults;
 mod format;
 mod serving;
 mod together;

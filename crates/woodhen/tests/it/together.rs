@@ -51,3 +51,51 @@ fn candidates_are_named_by_what_sets_them_apart() {
     let name = &model.results()[1].name;
     assert!(name.starts_with("TfIdf") && name.ends_with(" k=3"), "{name}");
 }
+
+#[test]
+fn a_pipeline_does_not_ask_for_the_columns_that_its_first_step_drops() {
+    let birds = woodhen::io::datasets::penguins();
+    let recipe = Pipeline::new(SelectColumns::drop(["island", "body_mass_g"])).then(NaiveBayes::new());
+    let fitted = recipe.fit(&birds).unwrap();
+    let model =
+        woodhen::Loader::new().load_bytes(&fitted.to_bytes().unwrap()).unwrap().into_classifier().unwrap();
+    let words = Column::text(vec!["unknown"; birds.n_rows()]);
+    let spoiled =
+        birds.with_column("body_mass_g", words.clone()).unwrap().with_column("island", words).unwrap();
+    for table in [birds.drop_columns(["island", "body_mass_g"]).unwrap(), spoiled] {
+        assert_eq!(model.predict(&table).unwrap(), fitted.predict(&birds).unwrap());
+        assert_eq!(evaluate(&model, &table).unwrap().notes(), []);
+    }
+    assert_eq!(model.predict(&birds.drop_columns(["sex"]).unwrap()).unwrap_err().column(), Some("sex"));
+}
+
+#[test]
+fn a_curve_leaves_out_a_point_that_has_no_score() {
+    let (flowers, folds) = (woodhen::io::datasets::iris(), || KFold::stratified(3));
+    let curve = learning_curve(&Knn::new(9), &flowers, folds(), Accuracy, [6, 30, 90]).unwrap();
+    assert!(curve.points.iter().map(|point| point.at).eq([30.0, 90.0]));
+    assert!(curve.notes[0].to_string().starts_with("left out the point at 6: "), "{curve}");
+    let by_k = |ks: &[usize]| {
+        validation_curve("k", ks.iter().map(|&k| (k as f64, Knn::new(k))), &flowers, folds(), Accuracy)
+    };
+    assert_eq!(by_k(&[1, 500, 7]).unwrap().points, by_k(&[1, 7]).unwrap().points);
+    assert_eq!(by_k(&[500]).unwrap_err().kind(), woodhen::ErrorKind::Setting);
+}
+
+#[test]
+fn choosing_a_cut_builds_one_hierarchy() {
+    let merges = std::sync::Arc::new(std::sync::atomic::AtomicUsize::new(0));
+    let counter = merges.clone();
+    let monitor = Monitor::with_listener(move |progress| {
+        if progress.task == "hierarchical clustering" {
+            counter.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        }
+    });
+    let flowers = woodhen::io::datasets::iris().with_monitor(monitor);
+    let cut = |count| Hierarchical::new(Linkage::Ward).clusters(count);
+    let chosen =
+        ChooseClusters::by_silhouette([5, 4, 2, 3], |count| cut(count).boxed()).fit(&flowers).unwrap();
+    let in_choosing = merges.swap(0, std::sync::atomic::Ordering::Relaxed);
+    assert_eq!(chosen.assignments(), cut(2).fit(&flowers).unwrap().assignments());
+    assert!(in_choosing > 0 && in_choosing == merges.load(std::sync::atomic::Ordering::Relaxed));
+}

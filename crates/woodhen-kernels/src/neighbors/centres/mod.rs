@@ -14,6 +14,7 @@ use crate::{
     dispatch,
     distance::Metric,
     matrix::{Dense, Matrix},
+    simd::set_bits,
     watch::{Cancelled, Watch},
 };
 
@@ -106,11 +107,8 @@ impl CentreSearch {
             if let Some((coded, panel)) = &coded {
                 dispatch!(simd => coded.each_within(simd, first, &keys[first..][..takers.len()], panel, takers));
                 for (row, taker) in (first..).zip(takers) {
-                    let mut bits = std::mem::take(taker);
-                    while bits != 0 {
-                        let candidate = bits.trailing_zeros() as usize;
+                    for candidate in set_bits(std::mem::take(taker).into()) {
                         *taker |= offer(row, candidate, plain.key(row, candidate));
-                        bits &= bits - 1;
                     }
                 }
             } else {

@@ -19,6 +19,7 @@ use crate::{
     distance::Metric,
     matrix::Dense,
     memory,
+    simd::set_bits,
     watch::{Cancelled, Watch},
 };
 
@@ -324,13 +325,12 @@ impl<'a, S: Simd> Pass<'a, S> {
                         .iter_mut()
                         .zip(batch)
                         .for_each(|(reach, &row)| *reach = self.part.uppers[row as usize % PART_ROWS]);
-                    for (&row, mut bits) in
+                    for (&row, bits) in
                         batch.iter().zip(coded.within::<S, 2>(self.simd, batch, panel, &reaches))
                     {
                         let at = row as usize % PART_ROWS;
-                        while bits != 0 {
-                            let (own, place) = (self.part.places[at], first_place + bits.trailing_zeros());
-                            bits &= bits - 1;
+                        for bit in set_bits(bits.into()) {
+                            let (own, place) = (self.part.places[at], first_place + bit as u32);
                             if place == own {
                                 continue;
                             }

@@ -136,11 +136,10 @@ impl Sketch {
                 let strip = self.strip(strip);
                 let mut products = [[S::f32s::splat(simd, 0.0); VECTORS]; TEAM];
                 let mut team = 0;
-                while let Some(mut hits) =
+                while let Some(hits) =
                     next_hits::<S, P, VECTORS, TEAM>(simd, &strip, probes, &mut team, &mut products)
                 {
-                    while hits != 0 {
-                        let member = hits.trailing_zeros() as usize;
+                    for member in set_bits(hits.into()) {
                         self.admit_passing(
                             simd,
                             &strip,
@@ -149,7 +148,6 @@ impl Sketch {
                             round,
                             probes,
                         );
-                        hits &= hits - 1;
                     }
                     team += 1;
                 }

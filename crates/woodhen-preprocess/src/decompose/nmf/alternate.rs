@@ -5,11 +5,12 @@ use woodhen_core::{Dense, Matrix, Monitor, Result, Sparse};
 use woodhen_kernels::{
     linalg::{Real, View, dot, product},
     matrix::{Float, Floats},
+    reduce::added,
     with_floats,
 };
 
 use super::descent::{OneRow, add_ridge, descend, gram};
-use crate::decompose::products::{added, sparse_times, tile_rows};
+use crate::decompose::products::{sparse_times, tile_rows};
 
 /// The sweeps for a row with its own Gram matrix, which cost little beside building that.
 const SWEEPS_WITH_GAPS: usize = 10;

@@ -29,7 +29,7 @@ const PENALTY_FOR_GAPS: f64 = 0.02;
 /// It minimises the squared error between the table and the product of two factors with no negative entry,
 /// by coordinate descent, to a local optimum. The parts are often readable, as topics of text or tastes in
 /// ratings. Missing cells are skipped, and [`NmfModel::complete`] fills them in. What matters most is the
-/// number of components, and with many gaps the [`penalty`](Self::penalty).
+/// number of components, and with many gaps the penalty, [`l2`](Self::l2).
 ///
 /// An iteration takes time proportional to the stored cells times the components, or times their square if
 /// cells are missing. See Cichocki and Phan (2009), "Fast local algorithms for large scale nonnegative
@@ -80,7 +80,8 @@ impl Nmf {
 
     /// Charges each known cell for the squares of its row's and column's factors, at this share of the
     /// cells' root mean square. The default is 0.02 times the share of cells that are missing.
-    pub fn penalty(self, penalty: f64) -> Self {
+    #[doc(alias = "penalty")]
+    pub fn l2(self, penalty: f64) -> Self {
         Self { penalty: Some(penalty), ..self }
     }
 
@@ -98,7 +99,7 @@ impl Nmf {
         settings::between("the components of Nmf", self.n_components, 1, MOST_COMPONENTS)?;
         settings::at_least("Nmf::max_iter", self.max_iter, 1)?;
         settings::non_negative("Nmf::tolerance", self.tolerance)?;
-        settings::unit_interval("Nmf::penalty", self.penalty.unwrap_or(0.0))?;
+        settings::unit_interval("Nmf::l2", self.penalty.unwrap_or(0.0))?;
         check_dense_budget(data.n_rows() + data.n_columns(), self.n_components, "ask for fewer components")
     }
 }

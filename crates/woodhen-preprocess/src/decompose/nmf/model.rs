@@ -70,6 +70,11 @@ impl NmfModel {
         self.state.iterations
     }
 
+    /// Whether it stopped before its limit of iterations.
+    pub fn converged(&self) -> bool {
+        self.state.converged
+    }
+
     /// The rows that these amounts of the parts add up to.
     pub fn inverse_transform(&self, data: &Dataset) -> Result<Dataset> {
         let loadings = &self.state.loadings;
@@ -141,7 +146,7 @@ impl Model for NmfModel {
     fn own_notes(&self) -> Vec<Note> {
         let mut notes = empty_column_notes(self.inputs(), &self.state.empty_columns);
         notes.extend((!self.state.converged).then(|| Note::NotConverged {
-            model: "Nmf".into(),
+            model: "the factorisation".into(),
             iterations: self.state.iterations,
             cure: "raise `max_iter` or `tolerance`".into(),
         }));

@@ -2,9 +2,7 @@
 
 use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, FisherSnedecor};
-use woodhen_core::{
-    Block, Categorical, Dataset, Dense, Error, ErrorKind, Labels, Matrix, Result, check_dense_budget,
-};
+use woodhen_core::{Block, Categorical, Dataset, Dense, Error, Labels, Matrix, Result, check_dense_budget};
 use woodhen_kernels::{
     matrix::Float,
     moments::{Moment, Moments, Rows},
@@ -87,8 +85,7 @@ fn check_scatter(moment: &Moment, name: impl FnOnce() -> String) -> Result<()> {
     if moment.count() == 0 || in_range {
         return Ok(());
     }
-    let message = "these numbers are too large or too small to be squared; give them in another unit";
-    Err(Error::new(ErrorKind::Limit, message).in_column(name()))
+    Err(Error::unsquarable().in_column(name()))
 }
 
 /// Refuses the first column of `matrix`, which starts at column `first`, that is infinite or out of range.
@@ -258,6 +255,6 @@ fn column_sums(
     };
     let per_row =
         if let Matrix::Sparse(matrix) = matrix { matrix.values().len() / factors.len() } else { width };
-    let merge = |ours: Vec<f64>, theirs: Vec<f64>| ours.into_iter().zip(theirs).map(|(a, b)| a + b).collect();
-    reduce::in_order(factors.len(), (16 * width).max(1 << 17) / per_row.max(1), task, merge)
+
+    reduce::in_order(factors.len(), (16 * width).max(1 << 17) / per_row.max(1), task, reduce::added)
 }

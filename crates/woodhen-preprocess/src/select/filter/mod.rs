@@ -238,8 +238,8 @@ impl Transformer for FeatureFilter {
                 && self.significance.is_none_or(|level| measure.p_value.is_some_and(|p| p <= level))
         };
         let passed = ranking.measures().filter(passes).take(self.keep.unwrap_or(usize::MAX));
-        let kept = Kept::new(inputs, passed.map(|(column, _)| column).collect());
-        if let (true, Some(best)) = (kept.columns.is_empty(), ranking.iter().next()) {
+        let kept = Kept::new(inputs, passed.map(|(column, _)| column));
+        if let (true, Some(best)) = (kept.columns().is_empty(), ranking.iter().next()) {
             let p_value = best.p_value.map_or_else(String::new, |p| format!(" and p-value {}", number(p)));
             let best = format!(
                 "{}, has {} {}{p_value}",

@@ -47,7 +47,7 @@ pub struct ForwardSelection<L, R: Scored>(Search<L, R>);
 /// use woodhen_supervised::prelude::*;
 ///
 /// let model = BackwardElimination::new(NaiveBayes::new()).keep(2).fit(&woodhen_io::datasets::iris())?;
-/// assert!(model.steps().iter().map(|step| step.n_features).eq([4, 3, 2]));
+/// assert!(model.steps().iter().map(|step| step.n_columns).eq([4, 3, 2]));
 /// # Ok::<(), woodhen_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]

@@ -17,7 +17,7 @@ use crate::select::kept::{Kept, keeps_columns};
 #[non_exhaustive]
 pub struct SelectionStep {
     /// How many columns there were after this step.
-    pub n_features: usize,
+    pub n_columns: usize,
     /// The position among the model's inputs of the column that was added or removed. The first step of
     /// an elimination scores all the columns, and has none.
     pub column: Option<usize>,
@@ -69,7 +69,7 @@ impl fmt::Display for SelectionModel {
             [
                 step.column
                     .map_or("(none)".into(), |column| self.kept.inputs.names().get(column).into_owned()),
-                step.n_features.to_string(),
+                step.n_columns.to_string(),
                 number(step.score.value),
                 step.score.deviation().map_or("-".into(), number),
                 if step.taken { "" } else { "not taken" }.into(),

@@ -76,7 +76,7 @@ impl<L: Learner<R>, R: Scored> Search<L, R> {
             columns.extend(0..width);
             let score;
             (score, notes) = self.score(&folds, &columns)?;
-            steps.push(SelectionStep { n_features: width, column: None, score, taken: true });
+            steps.push(SelectionStep { n_columns: width, column: None, score, taken: true });
         }
         let mut record = steps.first().map_or(f64::NEG_INFINITY, |step| step.score.merit());
         for _ in 0..rounds {
@@ -94,7 +94,7 @@ impl<L: Learner<R>, R: Scored> Search<L, R> {
             let taken = self.keep.is_some()
                 || if forward { change > self.tolerance } else { change >= -self.tolerance };
             record = record.max(score.merit());
-            steps.push(SelectionStep { n_features: next.len(), column: Some(column), score, taken });
+            steps.push(SelectionStep { n_columns: next.len(), column: Some(column), score, taken });
             if !taken {
                 break;
             }

@@ -4,7 +4,7 @@ mod batch;
 mod model;
 
 pub use batch::{BatchLoss, LogisticPoint, LogisticSummary};
-pub use model::LogisticModel;
+pub use model::LogisticRegressionModel;
 use woodhen_core::{
     ClassWeights, Classification, Classifier, ClassifierModel, Dataset, Monitor, Result, check_dense_budget,
     settings,
@@ -124,7 +124,7 @@ impl LogisticRegression {
         summary: &LogisticSummary,
         monitor: &Monitor,
         loss: impl FnMut(&LogisticPoint) -> Result<BatchLoss>,
-    ) -> Result<LogisticModel> {
+    ) -> Result<LogisticRegressionModel> {
         self.solve(summary, &mut None, monitor, loss)
     }
 
@@ -151,7 +151,7 @@ impl LogisticRegression {
         warm: &mut Option<Vec<f64>>,
         monitor: &Monitor,
         mut loss: impl FnMut(&LogisticPoint) -> Result<BatchLoss>,
-    ) -> Result<LogisticModel> {
+    ) -> Result<LogisticRegressionModel> {
         let ((l1, l2), LogisticSummary { inputs, classes, columns, sample }) = (self.strengths()?, summary);
         require_fit(summary.is_consistent())?;
         for (column, moment) in columns.iter().enumerate() {
@@ -188,7 +188,7 @@ impl LogisticRegression {
             Ok(loss)
         })?;
         *warm = Some(point);
-        Ok(LogisticModel {
+        Ok(LogisticRegressionModel {
             inputs: inputs.clone(),
             classes: classes.names.clone(),
             scores: model,
@@ -198,7 +198,7 @@ impl LogisticRegression {
     }
 
     /// Fits candidates that differ only in `C`, each from the solution of the next smaller.
-    fn path(candidates: &[&Self], data: &Dataset) -> Result<Vec<Result<LogisticModel>>> {
+    fn path(candidates: &[&Self], data: &Dataset) -> Result<Vec<Result<LogisticRegressionModel>>> {
         let (summary, batch) = LogisticSummary::with_batch(data)?;
         let batch = batch.weighted(&summary.classes.factors_and_priors(&candidates[0].class_weights)?.0);
         let mut order: Vec<usize> = (0..candidates.len()).collect();
@@ -214,15 +214,15 @@ impl LogisticRegression {
 }
 
 impl Classifier for LogisticRegression {
-    type Model = LogisticModel;
+    type Model = LogisticRegressionModel;
 
-    fn fit(&self, data: &Dataset) -> Result<LogisticModel> {
+    fn fit(&self, data: &Dataset) -> Result<LogisticRegressionModel> {
         self.strengths()?;
         Self::path(&[self], data)?.remove(0)
     }
 
     fn try_each(candidates: &[&Self], train: &Dataset, test: &Dataset) -> Vec<Result<Trial<Classification>>> {
-        let judge = |model: Result<LogisticModel>| {
+        let judge = |model: Result<LogisticRegressionModel>| {
             model.and_then(|model| Trial::new(&model, test, model.classify(test)?))
         };
         let run = |group: &[&Self]| match Self::path(group, train) {

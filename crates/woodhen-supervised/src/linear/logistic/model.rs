@@ -10,7 +10,10 @@ use woodhen_core::{
 };
 use woodhen_kernels::scoring::Affine;
 
-use crate::scoring::{self, classify_by_log_scores, saved_whole};
+use crate::{
+    saving::saved_whole,
+    scoring::{self, classify_by_log_scores},
+};
 
 /// Two classes need only the log-odds of the second.
 pub(super) fn n_outputs(n_classes: usize) -> usize {
@@ -20,7 +23,7 @@ pub(super) fn n_outputs(n_classes: usize) -> usize {
 /// A fitted [`LogisticRegression`](super::LogisticRegression). Its ranking scores are log-odds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(remote = "Self")]
-pub struct LogisticModel {
+pub struct LogisticRegressionModel {
     pub(super) inputs: Schema,
     pub(super) classes: Levels,
     pub(super) scores: Affine,
@@ -28,7 +31,7 @@ pub struct LogisticModel {
     pub(super) notes: Vec<Note>,
 }
 
-impl LogisticModel {
+impl LogisticRegressionModel {
     /// Each class's (rows) weight on each column. With two classes there is one row, for the log-odds of
     /// the second.
     pub fn coefficients(&self) -> ArrayView2<'_, f64> {
@@ -71,10 +74,10 @@ impl LogisticModel {
     }
 }
 
-classify_by_log_scores!(LogisticModel);
-saved_whole!(LogisticModel, classifier, "woodhen.logistic_regression");
+classify_by_log_scores!(LogisticRegressionModel);
+saved_whole!(LogisticRegressionModel, classifier, "woodhen.logistic_regression");
 
-impl fmt::Display for LogisticModel {
+impl fmt::Display for LogisticRegressionModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let table = scoring::weight_table(&self.scores, &self.inputs, &self.classes[self.n_reference()..]);
         write!(f, "Logistic regression, after {}\n{table}", counted(self.iterations, "iteration"))?;

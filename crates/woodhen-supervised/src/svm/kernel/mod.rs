@@ -55,7 +55,7 @@ impl<'a> Solver<'a> {
         order.sort_by(|&a, &b| costs[a].total_cmp(&costs[b]));
         // Relative to small targets, and within reach for huge ones.
         let tolerance = self.options.tolerance * problem.scale.min(1.0).max(problem.scale * 1e-6);
-        let limit = self.options.max_iterations.unwrap_or((100 * problem.rows.len()).max(10_000_000));
+        let limit = self.options.max_iter.unwrap_or((100 * problem.rows.len()).max(10_000_000));
         let heaviest = problem.weights.iter().copied().fold(0.0, f64::max);
         let (mut single, mut double): (Option<Level<'_, f32>>, Option<Level<'_, f64>>) = (None, None);
         let (mut dual, mut previous, mut solutions) = (problem.start(1.0), 1.0, Vec::new());

@@ -76,7 +76,7 @@ impl<'a> Solver<'a> {
         };
         let design =
             Design::new(matrix, Moments::of(matrix, Rows::only(&sample)).iter().map(centre).collect());
-        Self { design, tolerance: options.tolerance, limit: options.max_iterations.unwrap_or(1000), task }
+        Self { design, tolerance: options.tolerance, limit: options.max_iter.unwrap_or(1000), task }
     }
 
     /// `problem` holds every row.
@@ -127,7 +127,7 @@ impl<'a> Solver<'a> {
             span.for_each(|at| add(at, &mut sums));
             sums
         };
-        reduce::in_order(count, chunk, part, added)
+        reduce::in_order(count, chunk, part, reduce::added)
     }
 
     /// Adds `factor` times a row, followed by a 1, to `sums`.
@@ -137,11 +137,6 @@ impl<'a> Solver<'a> {
             sums[self.design.width()] += factor;
         }
     }
-}
-
-fn added(mut sums: Vec<f64>, more: Vec<f64>) -> Vec<f64> {
-    sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
-    sums
 }
 
 /// Adds up two numbers for each row.

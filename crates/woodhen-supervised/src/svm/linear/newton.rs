@@ -133,8 +133,11 @@ impl State {
         let change = solver.accumulate(new.len(), |row, sums| {
             solver.add_row(row, if afresh { new[row] } else { new[row] - old[row] }, sums);
         });
-        self.combination =
-            if afresh { change } else { super::added(change, std::mem::take(&mut self.combination)) };
+        self.combination = if afresh {
+            change
+        } else {
+            woodhen_kernels::reduce::added(change, std::mem::take(&mut self.combination))
+        };
     }
 
     /// Sets the objective and gap. Returns the negative gradient, and the gap that would remain without it.

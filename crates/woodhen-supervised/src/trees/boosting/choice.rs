@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use woodhen_kernels::trees::{Binned, Coding, Demands, Sum};
 
-use crate::trees::splits::{MISSING, Parting};
+use crate::trees::splits::{MISSING, MOST_UNDISCOUNTED, Parting, beyond_chance};
 
 /// Columns are compared in groups of this size, so that ties fall alike on any number of threads.
 const GROUP: usize = 128;
@@ -28,7 +28,8 @@ enum Sides {
 }
 
 impl Choice {
-    /// The best split among `columns` of a leaf whose rows add up to `total`, if any gains.
+    /// The best split among `columns` of a leaf whose rows add up to `total`, if any gains. `noise` is the
+    /// variance of a gradient for each unit of curvature.
     pub fn best(
         binned: &Binned,
         codings: &[Coding],
@@ -36,15 +37,20 @@ impl Choice {
         histogram: &[Sum],
         total: Sum,
         demands: Demands,
+        noise: f64,
     ) -> Option<Self> {
         let in_group = |columns: &[u32]| {
             let (mut best, mut completed) = (None::<Self>, vec![]);
             for column in columns.iter().map(|&column| column as usize) {
                 let Some(bins) = binned.column(column, histogram, total, &mut completed) else { continue };
                 let to_beat = best.as_ref().map_or(demands.score(total), |best| best.score);
-                let found = match codings[column] {
+                let found = match &codings[column] {
                     Coding::Cuts(_) => Self::of_numbers(column, bins, total, demands, to_beat),
-                    Coding::Table(_) => Self::of_categories(column, bins, total, demands, to_beat),
+                    Coding::Table(table) => {
+                        let is_discounted = table.len() > MOST_UNDISCOUNTED;
+                        let share = if is_discounted { real_share(bins, total, demands, noise) } else { 1.0 };
+                        Self::of_categories(column, bins, total, demands, share, to_beat)
+                    }
                 };
                 best = found.or(best);
             }
@@ -72,14 +78,19 @@ impl Choice {
         cut(missing, right.as_ref().map_or(to_beat, |right| right.score), Some(false)).or(right)
     }
 
-    /// Orders the categories by the step that each would take, shrunk so that rare ones are not extreme.
+    /// Orders the categories by the step that each would take, shrunk so that rare ones are not extreme. Only
+    /// the `real_share` of the gain counts.
     fn of_categories(
         column: usize,
         bins: &[Sum],
         total: Sum,
         demands: Demands,
+        real_share: f64,
         to_beat: f64,
     ) -> Option<Self> {
+        if real_share <= 0.0 {
+            return None;
+        }
         let Demands { packing, l2, min_curvature, .. } = demands;
         let mean = packing.gradient(total) / packing.curvature(total);
         let step = |bin: Sum| {
@@ -92,6 +103,10 @@ impl Choice {
         order.sort_by(|a, b| a.0.total_cmp(&b.0));
         let ordered: Vec<Sum> = order.iter().map(|entry| bins[usize::from(entry.1)]).collect();
         let (score, last_left, left) = demands.best_cut(&ordered, Sum::default(), total, to_beat)?;
+        let score = score - (1.0 - real_share) * (score - demands.score(total));
+        if real_share < 1.0 && score <= to_beat * Demands::TIE {
+            return None;
+        }
         let sides = Sides::Categories(order.into_iter().map(|entry| entry.1).collect(), last_left + 1);
         Some(Self { column, score, left, sides })
     }
@@ -135,4 +150,19 @@ impl Choice {
             _ => unreachable!("a choice follows its column's coding"),
         }
     }
+}
+
+/// How much of the differences between the gradients of some categories is beyond chance, from 0 to 1.
+fn real_share(bins: &[Sum], total: Sum, Demands { packing, l2, .. }: Demands, noise: f64) -> f64 {
+    let mean = packing.gradient(total) / packing.curvature(total);
+    let (mut between, mut freedom, mut squares, mut count) = (0.0, 0.0, 0.0, 0.0_f64);
+    for &bin in bins.iter().filter(|&&bin| packing.curvature(bin) > 0.0) {
+        let curvature = packing.curvature(bin);
+        let trust = curvature / (curvature + l2);
+        between += (packing.gradient(bin) - mean * curvature).powi(2) / (curvature + l2);
+        (freedom, squares, count) = (freedom + trust, squares + trust * trust, count + 1.0);
+    }
+    // The mean takes one degree of freedom, and any column may make one contrast.
+    let charged = ((count - 2.0) / count).max(0.0);
+    beyond_chance(between, noise * freedom * charged, noise * (2.0 * squares * charged).sqrt())
 }

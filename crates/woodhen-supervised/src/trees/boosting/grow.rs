@@ -10,6 +10,7 @@ use woodhen_kernels::{
 };
 
 use super::choice::Choice;
+use crate::trees::splits::MOST_UNDISCOUNTED;
 use crate::trees::{exact::Limits, examples::Examples};
 
 /// The cells that are worth sharing among threads.
@@ -61,6 +62,8 @@ pub(super) struct Grower<'a> {
     nodes: Vec<Node>,
     spare_histograms: Vec<Vec<Sum>>,
     most_histograms: usize,
+    /// The variance of the present tree's gradients for each unit of curvature, if a column needs it.
+    noise: f64,
 }
 
 impl<'a> Grower<'a> {
@@ -80,6 +83,7 @@ impl<'a> Grower<'a> {
             shard_rows: n_rows.div_ceil(n_shards),
             nodes: vec![],
             spare_histograms: vec![],
+            noise: 0.0,
             most_histograms: room / (size_of::<Sum>() * table.binned.n_bins()),
         }
     }
@@ -91,7 +95,7 @@ impl<'a> Grower<'a> {
         columns: &[u32],
         demands: impl FnOnce(Sum) -> Demands,
     ) -> Result<bool> {
-        let Table { examples, binned, limits, max_leaves, .. } = self.table;
+        let Table { examples, binned, limits, max_leaves, codings } = self.table;
         self.spare_histograms.extend(self.nodes.drain(..).filter_map(|node| node.histogram));
         let (sums, shard_rows) = (&self.sums, self.shard_rows);
         let start = |(index, shard): (usize, &mut Shard)| {
@@ -114,6 +118,15 @@ impl<'a> Grower<'a> {
         };
         if !may_split(total, 0) {
             return Ok(false);
+        }
+        if codings
+            .iter()
+            .any(|coding| matches!(coding, Coding::Table(table) if table.len() > MOST_UNDISCOUNTED))
+        {
+            let rows = self.shards.iter().flat_map(|shard| &shard.rows);
+            let squares: f64 =
+                rows.map(|&row| demands.packing.gradient(self.sums[row as usize]).powi(2)).sum();
+            self.noise = squares / demands.packing.curvature(total);
         }
         let histogram = self.pass(rows(total), |_| {}, Some(0));
         self.nodes.push(Node {
@@ -215,7 +228,7 @@ impl<'a> Grower<'a> {
     /// Finds the best split of the nodes from `first` on, and lets go of the histograms that are not needed
     /// or have no room.
     fn choose(&mut self, first: usize, columns: &[u32], demands: Demands) {
-        let Table { examples, binned, codings, .. } = self.table;
+        let (Table { examples, binned, codings, .. }, noise) = (self.table, self.noise);
         let choose = |node: &mut Node| {
             if let (Matrix::Sparse(_), Some(histogram)) = (&examples.matrix, &node.histogram) {
                 // The side of a split that has no zeros is made of stored cells.
@@ -227,8 +240,9 @@ impl<'a> Grower<'a> {
                 node.live_columns = Some(columns.iter().copied().filter(is_live).collect());
             }
             let columns = node.live_columns.as_deref().unwrap_or(columns);
-            let best =
-                |histogram: &Vec<Sum>| Choice::best(binned, codings, columns, histogram, node.sum, demands);
+            let best = |histogram: &Vec<Sum>| {
+                Choice::best(binned, codings, columns, histogram, node.sum, demands, noise)
+            };
             node.choice = node.histogram.as_ref().and_then(best).map(|choice| {
                 let gain = choice.score - demands.score(node.sum);
                 (choice, gain)

@@ -7,7 +7,7 @@
 use woodhen_kernels::sort::Pair;
 
 use super::scan::{Found, Node};
-use crate::trees::splits::{MISSING, Parting};
+use crate::trees::splits::{MISSING, MOST_UNDISCOUNTED, Parting, beyond_chance};
 
 const MOST_FOR_EVERY_SUBSET: usize = 8;
 const MOST_ORDERS: usize = 8;
@@ -20,6 +20,8 @@ pub(super) struct Subsets {
     codes: Vec<u32>,
     /// By slot and then channel.
     sums: Vec<f64>,
+    /// If the gain is discounted, the sum of the squared weights of each slot's stored cells.
+    squares: Vec<f64>,
     /// The slots in order of their codes, which does not depend on the order of the rows.
     ascending: Vec<usize>,
     order: Vec<(f64, usize)>,
@@ -39,9 +41,11 @@ impl Subsets {
         luck: Option<u64>,
         to_beat: Option<f64>,
     ) -> Option<Found> {
-        self.sum_up(node, cells, n_categories);
+        let is_discounted = n_categories > MOST_UNDISCOUNTED && luck.is_none();
+        self.sum_up(node, cells, n_categories, is_discounted);
         let (count, classes, totals) = (self.codes.len(), node.tally.classes(), node.tally.totals());
-        if count < 2 {
+        let real_share = if is_discounted && count > 2 { self.real_share(node) } else { 1.0 };
+        if count < 2 || real_share <= 0.0 {
             return None;
         }
         self.best.0 = f64::NEG_INFINITY;
@@ -80,7 +84,7 @@ impl Subsets {
                 None => self.try_prefixes(node, |_, tied| !tied),
             }
         }
-        let (gain, left_weight, n_left) = self.best;
+        let (gain, left_weight, n_left) = (self.best.0 * real_share, self.best.1, self.best.2);
         (gain >= to_beat.unwrap_or(0.0)).then(|| {
             let (left, right) = self.winner.split_at(n_left);
             let sides = [left, right].map(|side| side.iter().map(|&slot| self.codes[slot]).collect());
@@ -88,7 +92,43 @@ impl Subsets {
         })
     }
 
-    fn sum_up(&mut self, node: Node<'_>, cells: &[Pair], n_categories: usize) {
+    /// How much of the differences between the categories is beyond chance, from 0 to 1.
+    ///
+    /// The share of the node's variance that lies between categories is set against its mean and spread were
+    /// the targets shuffled. Classes count as one indicator each.
+    fn real_share(&self, node: Node<'_>) -> f64 {
+        let (Node { tally, items, .. }, count) = (node, self.codes.len() as f64);
+        let n_classes = tally.classes().len();
+        // The weight of some rows, and the square of their targets' sum over that weight.
+        let measure = |sums: &[f64]| match n_classes {
+            0 => (sums[0], (sums[1] + sums[2]).powi(2) / sums[0]),
+            _ => {
+                let weight: f64 = sums[..n_classes].iter().sum();
+                (weight, sums[..n_classes].iter().map(|sum| sum * sum).sum::<f64>() / weight)
+            }
+        };
+        let alone = |at: usize| {
+            let mut sums = [0.0; 4];
+            tally.add(&mut sums, items, at);
+            measure(&sums).1
+        };
+        let (weight, together) = measure(tally.totals());
+        let apart = if n_classes == 0 { (0..items.len()).map(alone).sum() } else { weight };
+        let squares: f64 = items.iter().map(|item| item.weight * item.weight).sum();
+        let unstored = squares - self.squares.iter().sum::<f64>();
+        let (mut between, mut by_chance) = (-together, -squares / weight);
+        for &slot in &self.ascending {
+            let (own_weight, explained) = measure(&self.sums[slot * tally.totals().len()..]);
+            between += explained;
+            by_chance += self.squares.get(slot).unwrap_or(&unstored) / own_weight;
+        }
+        // Any column may make one contrast, so only the others are charged.
+        let chance = (by_chance / (weight - squares / weight) * (count - 2.0) / (count - 1.0)).min(1.0);
+        let deviation = (2.0 * chance * (1.0 - chance) / (weight * weight / squares + 1.0)).sqrt();
+        beyond_chance(between / (apart - together), chance, deviation)
+    }
+
+    fn sum_up(&mut self, node: Node<'_>, cells: &[Pair], n_categories: usize, is_discounted: bool) {
         let channels = node.tally.totals().len();
         self.slots.resize(self.slots.len().max(n_categories + 1), 0);
         self.codes.clear();
@@ -106,6 +146,14 @@ impl Subsets {
                 node.items,
                 cell.index as usize,
             );
+        }
+        if is_discounted {
+            self.squares.clear();
+            self.squares.resize(self.codes.len(), 0.0);
+            for cell in cells {
+                let slot = self.slots[n_categories.min(code(cell.value()) as usize)];
+                self.squares[slot as usize - 1] += node.items[cell.index as usize].weight.powi(2);
+            }
         }
         self.codes.iter().for_each(|&code| self.slots[n_categories.min(code as usize)] = 0);
         // Sparse storage leaves out the first category.

@@ -13,11 +13,12 @@ pub use prune::Pruning;
 pub(super) use prune::prune;
 use woodhen_core::{Dense, Matrix, Result, settings};
 use woodhen_kernels::{
+    matrix::transposed,
     trees::{EXACT, Item, Ranks, scale_to, whole},
     with_floats,
 };
 
-use super::examples::{Examples, SortedColumns, Target, transposed};
+use super::examples::{Examples, SortedColumns, Target};
 
 /// What a classification tree's splits improve.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -104,8 +105,9 @@ impl<'a> Ground<'a> {
         let index = match &examples.matrix {
             Matrix::Sparse(matrix) => Index::Columns(SortedColumns::new(matrix)),
             Matrix::Dense(matrix) if plan.random_cuts || plan.measure == Measure::Numbers(Loss::Absolute) => {
+                let (n_rows, width) = (matrix.n_rows(), matrix.n_columns());
                 Index::Transposed(
-                    with_floats!(matrix.values(), values => transposed(values, matrix.n_columns())),
+                    with_floats!(matrix.values(), values => Dense::new(transposed(values, width), width, n_rows)),
                 )
             }
             Matrix::Dense(matrix) => Index::Ranks(Ranks::new(matrix, examples.data.monitor())?),

@@ -1,5 +1,6 @@
 //! Cuts of a numeric column that is given as a list of cells, with the zeros left out or not.
 
+use woodhen_kernels::simd::set_bits;
 use woodhen_kernels::sort::{self, NAN_KEY, Pair};
 
 use super::scan::{Found, Node};
@@ -98,10 +99,9 @@ pub(super) fn random_cut(
     room.resize(tally.totals().len(), 0.0);
     for (block, values) in values.chunks(64).enumerate() {
         let bit = |(at, &value): (usize, &f64)| u64::from(goes_right(value) == sums_right) << at;
-        let mut bits = values.iter().enumerate().map(bit).fold(0, |bits, bit| bits | bit);
-        while bits != 0 {
-            tally.add(room, items, position(64 * block + bits.trailing_zeros() as usize));
-            bits &= bits - 1;
+        let bits = values.iter().enumerate().map(bit).fold(0, |bits, bit| bits | bit);
+        for bit in set_bits(bits) {
+            tally.add(room, items, position(64 * block + bit));
         }
     }
     if sums_right {

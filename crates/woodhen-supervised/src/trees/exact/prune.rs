@@ -23,6 +23,9 @@ pub enum Pruning {
     /// numbers, each extra leaf must lower the squared error by `ln(n d² / (2 confidence))` times the
     /// variance of the subtree's `n` rows, given `d` columns. For the absolute error it is half that many
     /// mean deviations.
+    ///
+    /// If that leaves a share `u` under a half of the error unexplained, much of each variance is signal. The
+    /// tree is then pruned afresh, with each variance times `2 u`, but not taken below the error that was left.
     Pessimistic {
         /// The chance allowed for a leaf to be worse than it is charged.
         confidence: f64,
@@ -63,6 +66,28 @@ fn pessimistic_errors(count: f64, errors: f64, confidence: f64, z: f64) -> f64 {
     flawless + errors * (wilson(1.0) - flawless)
 }
 
+/// What a node costs as a leaf. Each further leaf under it must save `price` times `spread`.
+struct Charge {
+    cost: f64,
+    price: f64,
+    spread: f64,
+}
+
+/// The cost and the leaves of each node's pruned subtree.
+fn cheapest_subtrees(tree: &Tree, charges: &[Charge]) -> Vec<(f64, u32)> {
+    let mut kept: Vec<(f64, u32)> = charges.iter().map(|charge| (charge.cost, 1)).collect();
+    for (node, Charge { cost, price, spread }) in charges.iter().enumerate().rev() {
+        if let Some(left) = tree.left(node) {
+            let (below, leaves) = (kept[left].0 + kept[left + 1].0, kept[left].1 + kept[left + 1].1);
+            // A saving within the rounding of the cost is none.
+            if cost * (1.0 - 1e-12) - below > price * spread * f64::from(leaves - 1) {
+                kept[node] = (below, leaves);
+            }
+        }
+    }
+    kept
+}
+
 /// Prunes a tree that was grown from `sample`.
 pub(in crate::trees) fn prune(
     tree: Tree,
@@ -94,44 +119,48 @@ pub(in crate::trees) fn prune(
     };
     let power = if ground.plan.measure == Measure::Numbers(Loss::Squared) { 2 } else { 1 };
 
-    // The cost and the leaves of each node's pruned subtree.
-    let mut kept = vec![(0.0, 1_u32); tree.n_nodes()];
-    for node in (0..tree.n_nodes()).rev() {
+    let mut charges = Vec::with_capacity(tree.n_nodes());
+    for node in 0..tree.n_nodes() {
         examples.data.monitor().check()?;
         let items = &mut sample.items[rows(node)];
         grower.tally(items);
         let count = grower.tally.weight() * observations;
-        let (cost, price) = match (pruning, &examples.target) {
+        let (cost, price, spread) = match (pruning, &examples.target) {
             (Pruning::Pessimistic { confidence }, Target::Classes(..)) => {
                 let totals = &grower.tally.totals()[..grower.tally.classes().len()];
                 let errors = count - totals.iter().copied().fold(0.0, f64::max) * observations;
-                (pessimistic_errors(count, errors, confidence, z), 0.0)
+                (pessimistic_errors(count, errors, confidence, z), 0.0, 1.0)
             }
             (Pruning::Pessimistic { confidence }, Target::Numbers { .. }) => {
                 let chance =
                     count.max(1.0).ln() + 2.0 * (examples.n_columns() as f64).ln() - (2.0 * confidence).ln();
                 let cost = impurity(&grower, ground, items);
-                (cost, cost / count * chance * f64::from(power) / 2.0)
+                (cost, chance * f64::from(power) / 2.0, cost / count)
             }
             (Pruning::CostComplexity(alpha), target) => {
                 let scale = if let Target::Numbers { scale, .. } = target { *scale } else { 1.0 };
                 (
                     impurity(&grower, ground, items),
                     (0..power).fold(alpha, |alpha, _| alpha * scale) * sample.weight,
+                    1.0,
                 )
             }
             (Pruning::Automatic | Pruning::None, _) => unreachable!("settled above"),
         };
-        kept[node] = (cost, 1);
-        if let Some(left) = tree.left(node) {
-            let (below, leaves) = (kept[left].0 + kept[left + 1].0, kept[left].1 + kept[left + 1].1);
-            // A saving within the rounding of the cost is none.
-            if cost * (1.0 - 1e-12) - below > price * f64::from(leaves - 1) {
-                kept[node] = (below, leaves);
+        charges.push(Charge { cost, price, spread });
+    }
+    let mut kept = cheapest_subtrees(&tree, &charges);
+    if matches!((pruning, &examples.target), (Pruning::Pessimistic { .. }, Target::Numbers { .. })) {
+        // A node's spread stands for its noise. In a table that the tree largely explains, much of it is signal.
+        let unexplained = kept[0].0 / charges[0].cost;
+        if unexplained < 0.5 {
+            let noise = unexplained * charges[0].spread;
+            for Charge { spread, .. } in &mut charges {
+                *spread = spread.min(noise.max(2.0 * unexplained * *spread));
             }
+            kept = cheapest_subtrees(&tree, &charges);
         }
     }
-
     let mut pruned = Tree::new(woodhen_kernels::trees::Cover { gain: 0.0, ..tree.cover(0) });
     pruned.graft(0, &tree, |node| {
         (kept[node].1 == 1).then(|| {

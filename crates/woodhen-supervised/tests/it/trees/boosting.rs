@@ -38,7 +38,7 @@ fn early_stopping_keeps_the_best_round() {
     let losses = model.validation_losses();
     assert_eq!((losses.len(), model.trees().len()), (model.rounds() + 4, model.rounds()));
     assert!(losses.iter().all(|&loss| loss >= losses[model.rounds() - 1]));
-    assert!(model.trees().all(|tree| tree.root().rows() == 280 && tree.boosted_class() == Some("1")));
+    assert!(model.trees().all(|tree| tree.root().n_rows() == 280 && tree.boosted_class() == Some("1")));
 }
 
 #[test]
@@ -46,8 +46,8 @@ fn trees_keep_their_limits_and_samples() {
     let data = Table::new(1000, 8, 5, 2).data(false);
     let boosting = GradientBoostingRegressor::new().rounds(4).max_leaves(9).max_depth(4).min_leaf(30);
     for tree in boosting.row_share(0.5).column_share(0.3).fit(&data).unwrap().trees() {
-        assert!(tree.n_leaves() <= 9 && tree.depth() <= 4 && tree.nodes().all(|node| node.rows() >= 30));
-        assert!((440..560).contains(&tree.root().rows()));
+        assert!(tree.n_leaves() <= 9 && tree.depth() <= 4 && tree.nodes().all(|node| node.n_rows() >= 30));
+        assert!((440..560).contains(&tree.root().n_rows()));
         let columns: std::collections::BTreeSet<_> =
             tree.nodes().filter_map(|node| Some(node.children()?[0].0.column)).collect();
         assert!((1..=2).contains(&columns.len()));

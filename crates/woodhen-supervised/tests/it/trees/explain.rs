@@ -67,7 +67,17 @@ fn values_add_up_to_the_prediction() {
         let forest = RandomForest::new().trees(3).min_leaf(2).fit(&data).unwrap();
         adds_up(forest.explain(&new).unwrap(), forest.predict_proba(&new).unwrap().into_array());
         let boosted = GradientBoosting::new().rounds(3).fit(&data).unwrap();
-        adds_up(boosted.explain(&new).unwrap(), boosted.scores(&new).unwrap().into_array());
+        let (explanation, mut scores) =
+            (boosted.explain(&new).unwrap(), boosted.scores(&new).unwrap().into_array());
+        if n_classes > 2 {
+            // A softmax hides what is common to a row's scores, so that is taken from the first class.
+            scores = boosted.predict_proba(&new).unwrap().into_array().ln();
+            for (mut scores, values) in scores.rows_mut().into_iter().zip(explanation.values().outer_iter()) {
+                let common = explanation.base()[0] + values.column(0).sum() - scores[0];
+                scores += common;
+            }
+        }
+        adds_up(explanation, scores);
         let forest = RandomForestRegressor::new().trees(3).extra_trees().fit(&data).unwrap();
         adds_up(forest.explain(&new).unwrap(), forest.predict(&new).unwrap());
     }

@@ -9,7 +9,7 @@ fn rows_that_were_never_out_of_bag_are_not_scored() {
     let model = RandomForestRegressor::new().trees(1).out_of_bag(true).fit(&data).unwrap();
     let bag = model.out_of_bag().unwrap();
     assert!(bag.predictions().flatten().all(|prediction| prediction == 10.0));
-    assert_eq!(bag.rows_scored(), 6 - model.trees().next().unwrap().root().rows());
+    assert_eq!(bag.n_scored(), 6 - model.trees().next().unwrap().root().n_rows());
     assert_eq!(model.out_of_bag_rmse(), Some(0.0));
     assert_eq!(model.notes().len(), 1);
 

@@ -56,7 +56,7 @@ fn verify(tree: TreeView<'_>, table: &Table, n_columns: usize, min_leaf: usize, 
     let mut pending = vec![(tree.root(), Vec::from_iter(0..table.rows.len()))];
     while let Some((node, rows)) = pending.pop() {
         let all: Vec<(f64, f64)> = rows.iter().map(|&row| (table.targets[row], table.weights[row])).collect();
-        assert_eq!((node.rows(), node.weight()), (rows.len(), weight(&all)));
+        assert_eq!((node.n_rows(), node.weight()), (rows.len(), weight(&all)));
         let judge = |left: &[bool]| {
             let sides = [true, false]
                 .map(|side| Vec::from_iter((0..all.len()).filter(|&at| left[at] == side).map(|at| all[at])));
