@@ -1,7 +1,7 @@
 //! Laws that say that two ways of giving the same data give the same answers.
 
 use woodhen_core::{
-    Block, Column, Dataset, ErrorKind, Features, Levels, Note, Result, Value,
+    Block, Column, Dataset, ErrorKind, Features, Levels, Note, Result, Source, Value,
     ndarray::{Array2, ShapeBuilder, s},
 };
 
@@ -31,6 +31,20 @@ pub fn threads(subject: &Subject<'_>) -> Verdict {
             ensure(bytes == expected_bytes, "it saved other bytes")
         })
     })
+}
+
+pub fn in_passes(subject: &Subject<'_>) -> Verdict {
+    let train = subject.train()?.with_weights((0..TRAINING_ROWS).map(|row| (row % 4) as f64 / 2.0))?;
+    let batches = [0..1, 1..3, 3..3, 3..40, 40..TRAINING_ROWS].map(|rows| train.select_rows(rows));
+    let model = match subject.fit_in_passes(&Source::from_batches(move || Ok(batches.clone()))) {
+        Err(error) if error.kind() == ErrorKind::Unsupported => return Ok(()),
+        model => model?,
+    };
+    let (whole, test) = (subject.fit(&train)?, subject.test()?);
+    let (ours, theirs) = (model.as_model(), whole.as_model());
+    ensure(ours.inputs().same_columns(theirs.inputs()), "it has other columns or categories")?;
+    ensure(ours.notes() == theirs.notes(), "it has other notes")?;
+    Outcome::of(&model, &test)?.matches(&Outcome::of(&whole, &test)?, subject.laws.tolerance)
 }
 
 pub fn columns_by_name(subject: &Subject<'_>) -> Verdict {

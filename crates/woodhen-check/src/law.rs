@@ -52,6 +52,9 @@ laws! {
     SinglePrecision => equivalence::single_precision,
     /// Row-major, column-major and strided arrays, and selections of rows, give the same bits.
     MemoryLayout => equivalence::memory_layout,
+    /// Fitting in passes over uneven batches gives the model of the whole table, unless it is refused as
+    /// unsupported. A clusterer may start elsewhere, so it must only find the same groups.
+    InPasses => equivalence::in_passes,
     /// A row of weight 0 equals no row.
     ZeroWeight => equivalence::zero_weight,
     /// A row of weight 2 equals the row twice.

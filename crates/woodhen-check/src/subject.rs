@@ -4,7 +4,7 @@ use std::fmt;
 
 use woodhen_core::{
     AnyModel, BoxedClassifier, BoxedClusterer, BoxedRegressor, BoxedTransformer, Classifier, Clusterer,
-    Dataset, Regressor, Result, Transformer,
+    Dataset, Regressor, Result, Source, Transformer,
 };
 
 use crate::{
@@ -69,6 +69,15 @@ impl<'a> Subject<'a> {
 
     pub fn fit(&self, data: &Dataset) -> Result<AnyModel> {
         fit(&self.settings, data)
+    }
+
+    pub fn fit_in_passes(&self, source: &Source) -> Result<AnyModel> {
+        match &self.settings {
+            Settings::Classifier(settings) => settings.fit_in_passes(source).map(AnyModel::Classifier),
+            Settings::Regressor(settings) => settings.fit_in_passes(source).map(AnyModel::Regressor),
+            Settings::Clusterer(settings) => settings.fit_in_passes(source).map(AnyModel::Clusterer),
+            Settings::Transformer(settings) => settings.fit_in_passes(source).map(AnyModel::Transformer),
+        }
     }
 
     /// The model of the plain training table.

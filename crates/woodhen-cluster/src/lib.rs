@@ -21,7 +21,7 @@ mod rows;
 pub use choose::{ChooseClusters, ChooseClustersModel, Criterion};
 pub use dbscan::{Dbscan, DbscanModel};
 pub use hierarchy::{Dendrogram, Hierarchical, HierarchicalModel, Linkage, Merge};
-pub use kmeans::{Geometry, KMeans, KMeansModel, LloydStep};
+pub use kmeans::{Geometry, KMeans, KMeansModel, register_passes};
 pub use medoids::{KMedoids, KMedoidsModel};
 pub use mixture::{Covariance, GaussianMixture, GaussianMixtureModel};
 pub use profile::{Profile, Typical};

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, fmt, ops::Range};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    Assignments, Block, Categorical, ClassScores, Dataset, Matrix, Result,
+    Assignments, Block, Categorical, ClassScores, Dataset, Kind, Matrix, Names, Result, Schema,
     display::{Table, counted, number},
 };
 use woodhen_kernels::moments::{Moments, Rows};
@@ -97,6 +97,11 @@ impl Profile {
             *size = (size.0 + 1, size.1 + weights.map_or(1.0, |weights| weights[row]));
         }
         let total = weights.map_or(clusters.len() as f64, |weights| weights.iter().sum());
+        Self::of_totals(&sizes, noise, total)
+    }
+
+    /// From the rows and the weight of each cluster, the rows in none, and the weight of all.
+    pub(crate) fn of_totals(sizes: &[(usize, f64)], noise: usize, total: f64) -> Self {
         let mut shown: Vec<usize> = (0..sizes.len()).filter(|&cluster| sizes[cluster].0 > 0).collect();
         let other_clusters = shown.len().saturating_sub(Self::MAX_CLUSTERS);
         shown.sort_by_key(|&cluster| Reverse(sizes[cluster].0));
@@ -111,15 +116,11 @@ impl Profile {
     }
 
     /// For a model that already knows the row-major mean of each cluster.
-    pub(crate) fn of_means(data: &Dataset, clusters: &[u32], means: &[f64]) -> Self {
-        let (sizes, width) = (Self::of_sizes(clusters, data.weights()), data.n_columns());
-        let starts: Vec<usize> = sizes.clusters.iter().map(|shown| shown.cluster * width).collect();
-        sizes.with_columns(
-            data,
-            &[],
-            |shown| means[starts[shown]..][..width].to_vec(),
-            |_, _| Typical::Missing,
-        )
+    pub(crate) fn with_means(self, inputs: &Schema, means: &[f64]) -> Self {
+        let width = inputs.n_columns();
+        let starts: Vec<usize> = self.clusters.iter().map(|shown| shown.cluster * width).collect();
+        let mean = |shown: usize| means[starts[shown]..][..width].to_vec();
+        self.with_columns(inputs.names(), &[], &[], mean, |_, _| Typical::Missing)
     }
 
     pub(crate) fn of(data: &Dataset, clusters: &[u32]) -> Self {
@@ -152,7 +153,9 @@ impl Profile {
             }
             means
         };
-        sizes.with_columns(data, &categorical, means, |shown, at| {
+        let texts =
+            Vec::from_iter(data.non_numeric().filter(|entry| entry.1 == Kind::Text).map(|entry| entry.0));
+        sizes.with_columns(data.names(), &texts, &categorical, means, |shown, at| {
             commonest(&categories[at], &members[shown], data.weights())
         })
     }
@@ -161,18 +164,16 @@ impl Profile {
     /// the `categorical` columns too.
     fn with_columns(
         mut self,
-        data: &Dataset,
+        names: &Names,
+        texts: &[usize],
         categorical: &[usize],
         means: impl Fn(usize) -> Vec<f64> + Sync,
         commonest: impl Fn(usize, usize) -> Typical + Sync,
     ) -> Self {
-        let is_text = |column: &usize| data.kind(*column).is_ok_and(|kind| kind == woodhen_core::Kind::Text);
-        let mut columns: Vec<usize> = (0..data.n_columns()).collect();
-        if data.non_numeric().count() > categorical.len() {
-            columns.retain(|column| !is_text(column));
-        }
+        let mut columns: Vec<usize> =
+            (0..names.len()).filter(|column| texts.binary_search(column).is_err()).collect();
         if columns.len() > Self::MAX_COLUMNS {
-            let mut spreads = self.spreads(data.n_columns(), &means);
+            let mut spreads = self.spreads(names.len(), &means);
             categorical.iter().for_each(|&column| spreads[column] = f64::INFINITY);
             let wider = |a: &usize, b: &usize| spreads[*b].total_cmp(&spreads[*a]).then(a.cmp(b));
             columns.select_nth_unstable_by(Self::MAX_COLUMNS, wider);
@@ -188,8 +189,8 @@ impl Profile {
             };
             described.cells = columns.iter().map(cell).collect();
         });
-        self.other_columns = data.n_columns() - columns.len();
-        self.columns = columns.into_iter().map(|column| data.names().get(column).into_owned()).collect();
+        self.other_columns = names.len() - columns.len();
+        self.columns = columns.into_iter().map(|column| names.get(column).into_owned()).collect();
         self
     }
 
@@ -206,6 +207,11 @@ impl Profile {
             }
         }
         running.into_iter().map(|(_, _, spread)| spread).collect()
+    }
+
+    /// How many clusters have rows.
+    pub(crate) fn n_clusters(&self) -> usize {
+        self.clusters.len().saturating_add(self.other_clusters)
     }
 
     /// The names of the columns that are described.

@@ -89,8 +89,8 @@ pub(crate) fn weighted_sum(values: &[f64], weights: Option<&[f64]>) -> f64 {
 }
 
 /// Says so if fewer clusters have rows than were asked for.
-pub(crate) fn unused_clusters(assignments: &Assignments, asked: usize) -> Option<Note> {
-    let found = assignments.sizes().iter().filter(|&&size| size > 0).count();
+pub(crate) fn unused_clusters(profile: &crate::Profile, asked: usize) -> Option<Note> {
+    let found = profile.n_clusters();
     let cause = "the data may have too few distinct rows";
     (found < asked).then(|| {
         Note::Other(format!("found only {} of {asked}; {cause}", counted(found, "distinct cluster")))

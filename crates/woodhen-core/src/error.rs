@@ -6,13 +6,14 @@ use std::{
     sync::Arc,
 };
 
+use serde::{Deserialize, Serialize};
 use woodhen_kernels::watch::Cancelled;
 
 /// A value or a woodhen [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What sort of thing went wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The operating system could not read or write.
@@ -37,7 +38,7 @@ pub enum ErrorKind {
     Cancelled,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Details {
     kind: ErrorKind,
     message: String,
@@ -56,11 +57,12 @@ struct Details {
 /// assert_eq!(error.to_string(), "birds.csv, line 7: \"tall\" is not a number");
 /// assert_eq!(error.line(), Some(7));
 /// ```
-#[derive(Clone, thiserror::Error)]
+#[derive(Clone, thiserror::Error, Serialize, Deserialize)]
 #[error("{details}")]
 pub struct Error {
     details: Box<Details>,
     #[source]
+    #[serde(skip)]
     source: Option<Arc<io::Error>>,
 }
 
@@ -114,6 +116,13 @@ impl Error {
     /// Records the value at fault. The message should quote it too.
     pub fn with_value(mut self, value: impl fmt::Display) -> Self {
         self.details.value = Some(value.to_string());
+        self
+    }
+
+    /// Says that any row that the message numbers is counted within its batch.
+    pub(crate) fn in_batch(mut self) -> Self {
+        self.details.message =
+            self.details.message.replace("(counting from 0)", "(counting from 0 in its batch)");
         self
     }
 

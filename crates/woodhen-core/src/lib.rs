@@ -10,6 +10,7 @@ mod estimator;
 mod file;
 mod note;
 mod output;
+pub mod passes;
 mod pipeline;
 mod progress;
 pub mod random;
@@ -34,6 +35,7 @@ pub use file::{AnyModel, FORMAT_VERSION, Loadable, Registry, Saved, write_atomic
 pub use ndarray;
 pub use note::Note;
 pub use output::{Assignments, ClassScores, Classification, Labels, Probabilities};
+pub use passes::Source;
 pub use pipeline::{OnColumns, OnColumnsModel, Pipeline, PipelineModel};
 pub use progress::{Monitor, Progress, Task};
 pub use serve::{ClassScorer, Row, RowAdapter, RowClassifier, RowRegressor, RowTransformer, ValueScorer};

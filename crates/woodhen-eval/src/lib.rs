@@ -6,6 +6,7 @@ mod compare;
 mod evidence;
 mod inspect;
 pub mod metrics;
+mod passes;
 mod report;
 mod score;
 mod search;
@@ -22,6 +23,9 @@ pub use inspect::{
     BiasVariance, Curve, CurvePoint, Importance, Importances, Sizes, bias_variance, learning_curve,
     permutation_importance, validation_curve,
 };
+pub use passes::{
+    ErrorTotals, Totals, TotalsReport, cross_validate_in_passes, evaluate_in_passes, register_passes,
+};
 pub use report::{ClassificationReport, Interval, Mistake, RegressionReport, Report, Residual};
 pub use score::{Score, figure};
 pub use search::{CandidateResult, Draw, GridSearch, GridSearchModel};
@@ -35,7 +39,7 @@ pub use wrappers::{
 pub mod prelude {
     pub use crate::{
         Calibrated, Conformal, Evidence, Experiment, GridSearch, Sizes, Truth, TunedThreshold, bias_variance,
-        cross_validate, evaluate, grid, learning_curve,
+        cross_validate, cross_validate_in_passes, evaluate, evaluate_in_passes, grid, learning_curve,
         metrics::{
             Accuracy, AveragePrecision, BalancedAccuracy, Brier, CostMatrix, CustomMetric, FScore, Kappa,
             LogLoss, Matthews, MeanAbsoluteError, MeanSquaredError, Metric, Precision, RSquared, Recall,

@@ -31,15 +31,25 @@ pub struct Score {
 
 impl Score {
     pub(crate) fn new<R: Scored>(metric: &dyn Metric<R>, tested: &Pooled<R::Evidence>) -> Result<Self> {
-        let score = |evidence: &R::Evidence| match evidence.score(metric) {
+        let passes = if metric.scale() == Scale::Total { tested.passes() } else { 1.0 };
+        let folds = tested.folds().map(|fold| fold.score(metric));
+        Self::of_folds(metric, folds, || Ok(tested.evidence.score(metric)? / passes))
+    }
+
+    /// From the metric's value on each fold, and on all their rows `pooled`.
+    pub(crate) fn of_folds<R: Scored>(
+        metric: &dyn Metric<R>,
+        folds: impl Iterator<Item = Result<f64>>,
+        pooled: impl FnOnce() -> Result<f64>,
+    ) -> Result<Self> {
+        let if_defined = |value: Result<f64>| match value {
             Err(error) if error.kind() == ErrorKind::Undefined => Ok(None),
             value => value.map(Some),
         };
-        let folds: Vec<Option<f64>> = tested.folds().map(|fold| score(&fold)).collect::<Result<_>>()?;
+        let folds: Vec<Option<f64>> = folds.map(if_defined).collect::<Result<_>>()?;
         let value = match mean(&defined(&folds)) {
             Some(mean) if metric.needs() == Needs::Ranking || folds.len() == 1 => mean,
-            _ if metric.scale() == Scale::Total => tested.evidence.score(metric)? / tested.passes(),
-            _ => tested.evidence.score(metric)?,
+            _ => pooled()?,
         };
         Ok(Self { metric: metric.name(), higher_is_better: metric.higher_is_better(), value, folds })
     }

@@ -102,13 +102,15 @@ impl<R: Scored> Validation<R> {
     }
 }
 
+pub(crate) fn nothing_to_test() -> Error {
+    Error::data("no row has both a target and a weight above 0, so there is nothing to test on")
+}
+
 pub(crate) fn labelled(data: &Dataset) -> Result<Noted<Dataset>> {
     data.monitor().check()?;
     let (labelled, rows) = data.labelled_rows()?;
     if labelled.n_rows() == 0 {
-        return Err(Error::data(
-            "no row has both a target and a weight above 0, so there is nothing to test on",
-        ));
+        return Err(nothing_to_test());
     }
     Ok((labelled, Vec::from_iter((rows > 0).then_some(Note::MissingTargets { rows }))))
 }

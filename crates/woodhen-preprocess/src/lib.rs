@@ -10,7 +10,9 @@ mod discretize;
 mod impute;
 mod numeric;
 mod one_hot;
+mod passes;
 mod prepare;
+mod quantiles;
 mod scale;
 mod select;
 mod target;
@@ -25,6 +27,7 @@ pub use derive::{
 pub use discretize::{Discretize, DiscretizeModel};
 pub use impute::{Impute, ImputeModel};
 pub use one_hot::{OneHot, OneHotModel};
+pub use passes::register_passes;
 pub use prepare::{Prepare, PrepareModel};
 pub use scale::{MaxAbs, MinMax, RobustScale, ScalerModel, Standardize};
 pub use select::{

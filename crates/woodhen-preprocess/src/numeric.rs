@@ -45,20 +45,20 @@ impl<'a> NumericColumns<'a> {
         Ok(all)
     }
 
-    /// Calls `summarise` in parallel with the values of each numeric column and their weights. The values
+    /// Calls `summarise` in parallel with each numeric column's position, values and their weights. The values
     /// may hold NaN, and a sparse column's zeros come as few values of great weight. Other columns get `None`.
     pub fn summaries<R: Send>(
         &self,
-        summarise: impl Fn(&[f64], Option<&[f64]>) -> Option<R> + Sync,
+        summarise: impl Fn(usize, &[f64], Option<&[f64]>) -> Option<R> + Sync,
     ) -> Result<Vec<Option<R>>> {
         let weights = self.data.weights();
         let zeros = Zeros::new(self.data.n_rows(), weights.filter(|_| self.data.is_sparse()));
-        self.each("summarising columns", |_, cells| {
+        self.each("summarising columns", |column, cells| {
             Ok(match cells.rows {
-                None => summarise(cells.values, weights),
+                None => summarise(column, cells.values, weights),
                 Some(rows) => {
                     let (values, weights) = zeros.added_to(rows, cells.values);
-                    summarise(&values, Some(&weights))
+                    summarise(column, &values, Some(&weights))
                 }
             })
         })

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
     AnyModel, Block, Categorical, ColumnRef, Dataset, Dense, Error, ErrorKind, Features, Loadable, Model,
-    Names, Registry, Result, RowTransformer, Saved, Schema, SparseBuilder, Training, Transformer,
+    Names, Registry, Result, RowTransformer, Saved, Schema, Source, SparseBuilder, Training, Transformer,
     TransformerModel, Value, check_dense_budget,
     display::{Table, counted, listed, quoted},
 };
@@ -72,6 +72,14 @@ impl Transformer for OneHot {
                 with_gaps.push(column);
             }
         }
+        Ok(OneHotModel::new(State { inputs, with_gaps, drop_first: self.drop_first, sparse: self.sparse }))
+    }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<OneHotModel> {
+        let census = source.census()?;
+        let inputs = census.inputs();
+        let columns = categorical_columns(&inputs).map(|entry| entry.0);
+        let with_gaps = columns.filter(|&column| census.n_missing(column) > 0).collect();
         Ok(OneHotModel::new(State { inputs, with_gaps, drop_first: self.drop_first, sparse: self.sparse }))
     }
 

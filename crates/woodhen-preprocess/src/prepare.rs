@@ -1,7 +1,8 @@
 //! One step from a raw table to numbers.
 
 use woodhen_core::{
-    BoxedTransformer, BoxedTransformerModel, Dataset, Kind, Pipeline, PipelineModel, Result, Transformer,
+    BoxedTransformer, BoxedTransformerModel, Dataset, Error, ErrorKind, Kind, Model, Pipeline, PipelineModel,
+    Result, Source, Transformer,
 };
 
 use crate::{Impute, OneHot, Standardize, TfIdf};
@@ -51,25 +52,41 @@ impl Prepare {
         Self { scale: self.scale.center(centre) }
     }
 
-    fn steps(&self, data: &Dataset) -> Pipeline<BoxedTransformer> {
+    fn steps(&self, has_text: bool) -> Pipeline<BoxedTransformer> {
         // Scaling comes before encoding, which is what spares the indicators and the terms.
         let numbers = Pipeline::new(Impute::median()).then(self.scale.clone());
-        match data.non_numeric().any(|(_, kind)| kind == Kind::Text) {
+        match has_text {
             true => numbers.then(OneHot::new()).then(TfIdf::new().boxed()),
             false => numbers.then(OneHot::new().boxed()),
         }
     }
 }
 
+fn has_text(data: &Dataset) -> bool {
+    data.non_numeric().any(|(_, kind)| kind == Kind::Text)
+}
+
 impl Transformer for Prepare {
     type Model = PrepareModel;
 
     fn fit(&self, data: &Dataset) -> Result<PrepareModel> {
-        self.steps(data).fit(data)
+        self.steps(has_text(data)).fit(data)
     }
 
     fn fit_and_transform(&self, data: &Dataset) -> Result<(PrepareModel, Dataset)> {
-        self.steps(data).fit_and_transform(data)
+        self.steps(has_text(data)).fit_and_transform(data)
+    }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<PrepareModel> {
+        let model = self.steps(false).fit_in_passes(source)?;
+        match model.inputs().non_numeric().iter().find(|entry| entry.1 == Kind::Text) {
+            None => Ok(model),
+            Some((column, _)) => {
+                let message = "free text cannot be prepared in passes; drop it, or treat it as categorical";
+                Err(Error::new(ErrorKind::Unsupported, message)
+                    .in_column(model.inputs().names().get(*column)))
+            }
+        }
     }
 
     fn same_as(&self, other: &Self) -> bool {

@@ -13,6 +13,7 @@ pub mod statistics;
 pub mod svm;
 pub mod trees;
 
+pub use statistics::passes::register_passes;
 use woodhen_core::Registry;
 
 /// What most programs need from this crate.

@@ -43,7 +43,7 @@ pub mod prelude {
         Assigner, Assignments, BoxedClassifier, BoxedClusterer, BoxedRegressor, BoxedTransformer,
         ClassWeights, Classifier, ClassifierModel, ClusterModel, Clusterer, Column, Dataset, Distance,
         FoldColumn, HoldOut, KFold, Labels, LeaveOneOut, Model, Monitor, Pipeline, Probabilities, Regressor,
-        RegressorModel, Splitter, TimeOrdered, Transformer, TransformerModel, Value,
+        RegressorModel, Source, Splitter, TimeOrdered, Transformer, TransformerModel, Value,
     };
     pub use woodhen_crowd::prelude::*;
     pub use woodhen_eval::prelude::*;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use woodhen_core::{
     AnyModel, BoxedClassifierModel, BoxedClusterModel, BoxedRegressorModel, BoxedTransformerModel, Loadable,
-    Registry, Result,
+    Registry, Result, passes::Catalog,
 };
 
 /// Reads model files that hold any built-in model, and your own types once they are registered.
@@ -42,6 +42,17 @@ impl Loader {
     /// Reads what [`Model::to_bytes`](crate::Model::to_bytes) gave.
     pub fn load_bytes(&self, bytes: &[u8]) -> Result<AnyModel> {
         self.0.load_bytes(bytes)
+    }
+
+    /// These models and every built-in pass, for a machine that is sent jobs.
+    pub fn catalog(self) -> Catalog {
+        let crates = [
+            woodhen_cluster::register_passes,
+            woodhen_eval::register_passes,
+            woodhen_preprocess::register_passes,
+            woodhen_supervised::register_passes,
+        ];
+        crates.into_iter().fold(Catalog::new(self.0), |catalog, register| register(catalog))
     }
 }
 

@@ -63,6 +63,21 @@ impl<'a> Points<'a> {
         self.search.keys(centroids, |row| labels[row])
     }
 
+    /// The rows that are farthest from their centroids, with their keys. Each cluster withholds at most its last
+    /// row from an empty one, so as many rows as there are clusters are enough.
+    pub fn farthest(&self, centroids: &Dense, labels: &[u32]) -> Vec<(usize, f64)> {
+        let is_astray = |&(row, key): &(usize, f64)| key > self.negligible_key() && self.is_placed(row);
+        let mut rows: Vec<_> =
+            self.keys(centroids, labels).into_iter().enumerate().filter(is_astray).collect();
+        let farther = |a: &(usize, f64), b: &(usize, f64)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
+        if rows.len() > centroids.n_rows() {
+            rows.select_nth_unstable_by(centroids.n_rows(), farther);
+            rows.truncate(centroids.n_rows());
+        }
+        rows.sort_unstable_by(farther);
+        rows
+    }
+
     pub fn inertia(&self, centroids: &Dense, labels: &[u32]) -> Result<f64> {
         let inertia = weighted_sum(&self.keys(centroids, labels), self.weights);
         if inertia.is_finite() { Ok(inertia) } else { Err(Error::unsquarable()) }
@@ -168,17 +183,7 @@ fn fill_empty(
     if empty.is_empty() {
         return;
     }
-    let keys = points.keys(centroids, tracker.labels());
-    let is_astray = |&row: &usize| keys[row] > points.negligible_key() && points.is_placed(row);
-    let mut rows: Vec<usize> = (0..keys.len()).filter(is_astray).collect();
-    let farther = |a: &usize, b: &usize| keys[*b].total_cmp(&keys[*a]).then(a.cmp(b));
-    // Each cluster withholds at most its last row, so the `k` farthest are enough.
-    if rows.len() > k {
-        rows.select_nth_unstable_by(k, farther);
-        rows.truncate(k);
-    }
-    rows.sort_unstable_by(farther);
-    for row in rows {
+    for (row, _) in points.farthest(centroids, tracker.labels()) {
         if sums.count(tracker.labels()[row] as usize) > 1
             && let Some(cluster) = empty.pop()
         {

@@ -3,7 +3,7 @@
 use rand::{Rng, seq::index};
 use woodhen_core::{Dataset, Dense, Result, Task, random::Stream};
 
-use super::{KMeans, LloydStep, Points, Run, seeding};
+use super::{KMeans, LloydStep, Points, Run, lloyd, seeding};
 
 /// It stops after this many batches in a row that bring no improvement.
 const PATIENCE: usize = 10;
@@ -43,12 +43,15 @@ pub(super) fn run(
             data.select_rows((0..batch_rows).map(|_| stream.random_range(0..n_rows)).collect::<Vec<_>>())?;
         let step =
             LloydStep::over(&Points::new(batch.matrix()?, batch.weights(), all.geometry)?, &centroids, task)?;
-        let cost = step.inertia() / step.weights().iter().sum::<f64>();
+        let cost = step.inertia / step.weight(centroids.n_rows());
         let seen = match &mut seen {
-            Some(seen) => seen.merge(&step).map(|()| seen)?,
+            Some(seen) => {
+                seen.merge(&step);
+                seen
+            }
             None => seen.insert(step),
         };
-        centroids = seen.next(&centroids);
+        centroids = lloyd::centroids(&seen.sums, &centroids, all.geometry);
         batches += 1;
         // The first batch measures only the start.
         smoothed = if batches <= 2 { cost } else { smoothed + smoothing * (cost - smoothed) };

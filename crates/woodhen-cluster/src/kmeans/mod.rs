@@ -3,16 +3,18 @@
 mod lloyd;
 mod mini_batch;
 mod model;
+mod passes;
 mod seeding;
 mod step;
 
 use lloyd::{Points, Run};
 pub use model::KMeansModel;
+pub use passes::register_passes;
 pub(crate) use seeding::Lottery;
 use serde::{Deserialize, Serialize};
-pub use step::LloydStep;
+use step::LloydStep;
 use woodhen_core::{
-    Clusterer, Dataset, Dense, Error, Matrix, Result, Training, check_dense_budget,
+    Clusterer, Dataset, Dense, Error, Matrix, Result, Source, Training, check_dense_budget,
     ndarray::{Array2, ArrayView2},
     random, settings,
 };
@@ -116,14 +118,14 @@ impl KMeans {
         Self { seed, ..self }
     }
 
-    fn check(&self, data: &Dataset) -> Result<()> {
-        check_count("the k of KMeans", self.k, data.n_rows())?;
+    fn check(&self, n_rows: usize, n_columns: usize) -> Result<()> {
+        check_count("the k of KMeans", self.k, n_rows)?;
         settings::at_least("KMeans::restarts", self.restarts, 1)?;
         settings::at_least("KMeans::max_iter", self.max_iter, 1)?;
         settings::non_negative("KMeans::tolerance", self.tolerance)?;
         self.batch
             .map_or(Ok(()), |rows| settings::between("KMeans::mini_batch", rows, 1, u32::MAX as usize))?;
-        check_dense_budget(self.k, data.n_columns(), "use fewer clusters or columns")
+        check_dense_budget(self.k, n_columns, "use fewer clusters or columns")
     }
 
     /// Each row's cluster, for a model that starts from k-means. `matrix` holds the cells of `data`.
@@ -132,7 +134,7 @@ impl KMeans {
     }
 
     fn best_run(&self, data: &Dataset, matrix: Matrix) -> Result<Run> {
-        self.check(data)?;
+        self.check(data.n_rows(), data.n_columns())?;
         let given =
             self.start.as_ref().map(|start| centroids(start.view(), self.k, data.n_columns())).transpose()?;
         let points = Points::new(matrix, data.weights(), self.geometry)?;
@@ -176,5 +178,10 @@ impl Clusterer for KMeans {
         let training = Training::unsupervised(given)?;
         let run = self.best_run(&training.data, training.data.finite_matrix()?)?;
         Ok(KMeansModel::new(training, &Skipped::of(given), self.geometry, run))
+    }
+
+    /// Starts from k-means on a sample, unless it has initial centroids. The model has no `assignments`.
+    fn fit_in_passes(&self, source: &Source) -> Result<KMeansModel> {
+        passes::fit(self, source)
     }
 }

@@ -42,7 +42,10 @@ impl KMeansModel {
         let Run { centroids, labels, inertia, iterations, converged } = run;
         let (assignments, profile) = rayon::join(
             || skipped.spread(&labels),
-            || Profile::of_means(&training.data, &labels, cells(&centroids)),
+            || {
+                Profile::of_sizes(&labels, training.data.weights())
+                    .with_means(&training.inputs, cells(&centroids))
+            },
         );
         Self {
             inputs: training.inputs,
@@ -54,6 +57,20 @@ impl KMeansModel {
             iterations,
             converged,
         }
+    }
+
+    /// `sizes` holds the rows and the weight of each cluster.
+    pub(super) fn without_assignments(
+        inputs: Schema,
+        geometry: Geometry,
+        run: Run,
+        sizes: &[(usize, f64)],
+    ) -> Self {
+        let Run { centroids, inertia, iterations, converged, .. } = run;
+        let profile = Profile::of_totals(sizes, 0, sizes.iter().map(|size| size.1).sum())
+            .with_means(&inputs, cells(&centroids));
+        let assignments = Skipped::default().spread(&[]);
+        Self { inputs, geometry, centroids, assignments, profile, inertia, iterations, converged }
     }
 
     /// A row for each cluster.
@@ -94,7 +111,7 @@ impl Model for KMeansModel {
             iterations: self.iterations,
             cure: "raise `max_iter` or `tolerance`".into(),
         });
-        unfinished.into_iter().chain(unused_clusters(&self.assignments, self.centroids.n_rows())).collect()
+        unfinished.into_iter().chain(unused_clusters(&self.profile, self.centroids.n_rows())).collect()
     }
 
     fn saved(&self) -> Result<Saved> {

@@ -170,7 +170,7 @@ impl Model for KMedoidsModel {
             iterations: self.iterations,
             cure: "raise `max_iter`".into(),
         });
-        unfinished.into_iter().chain(unused_clusters(&self.assignments, self.medoid_rows.len())).collect()
+        unfinished.into_iter().chain(unused_clusters(&self.profile, self.medoid_rows.len())).collect()
     }
 
     fn saved(&self) -> Result<Saved> {

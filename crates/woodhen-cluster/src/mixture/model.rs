@@ -62,7 +62,8 @@ impl GaussianMixtureModel {
         let state = State {
             inputs: training.inputs.clone(),
             assignments: skipped.spread(&clusters),
-            profile: Profile::of_means(data, &clusters, &means(&parameters)),
+            profile: Profile::of_sizes(&clusters, data.weights())
+                .with_means(&training.inputs, &means(&parameters)),
             log_likelihood: densities.iter().enumerate().map(|(row, density)| weight(row) * density).sum(),
             total_weight: (0..clusters.len()).map(weight).sum(),
             parameters,

@@ -1,7 +1,7 @@
 use woodhen_check::Law;
-use woodhen_cluster::{Geometry, KMeans, LloydStep};
+use woodhen_cluster::{Geometry, KMeans};
 use woodhen_core::{
-    Assigner, ClusterModel, Clusterer, Dataset, Dense, ErrorKind, Model, Note, Saved,
+    Assigner, ClusterModel, Clusterer, Dataset, Dense, ErrorKind, Model,
     ndarray::{Array2, Axis, array, s},
 };
 use woodhen_kernels::{
@@ -54,10 +54,9 @@ fn check_against_plain(x: &Array2<f64>, k: usize, geometry: Geometry, case: &str
             "{case}, {iteration}"
         );
         assert_eq!(ours.put(iteration, 0), theirs.put(iteration, 0));
-        centroids = LloydStep::new(&data, centroids.view(), geometry)
-            .unwrap()
-            .next_centroids(centroids.view())
-            .unwrap();
+        let once = KMeans::new(k).initial_centroids(centroids).max_iter(1);
+        let once = if geometry == Geometry::Cosine { once.cosine() } else { once };
+        centroids = once.fit(&data).unwrap().centroids().to_owned();
     }
     let (keys, candidates) =
         (plain.keys(&dense(centroids), |row| theirs.labels()[row]), dense(x.slice(s![9..14, ..]).to_owned()));
@@ -199,22 +198,39 @@ fn mini_batches_come_near_the_full_result_and_restarts_never_lose() {
     assert!(inertias.is_sorted_by(|a, b| a >= b) && inertias[2] < inertias[0]);
 }
 
+fn in_batches(data: &Dataset, rows: usize) -> woodhen_core::Source {
+    let starts = (0..data.n_rows()).step_by(rows);
+    let batches =
+        Vec::from_iter(starts.map(|start| data.select_rows(start..data.n_rows().min(start + rows))));
+    woodhen_core::Source::from_batches(move || Ok(batches.clone()))
+}
+
 #[test]
-fn merged_steps_make_one_iteration() {
+fn passes_make_the_iterations_of_the_whole_table() {
     let x = rows(Shape::Offset, 300, 3, 4);
-    let (data, start) = (Dataset::from(x.clone()), x.slice(s![..5, ..]));
-    let step = |rows: std::ops::Range<usize>| {
-        LloydStep::new(&data.select_rows(rows).unwrap(), start, Geometry::Euclidean).unwrap()
-    };
-    let mut all = step(0..0);
-    for part in [0..7, 7..200, 200..300] {
-        all.merge(&Saved::new("step", &step(part)).unwrap().state().unwrap()).unwrap();
+    let data = Dataset::from(x.clone()).with_weights((0..300).map(|row| f64::from(1 + row % 3))).unwrap();
+    // The repeated start leaves a cluster empty.
+    for start in [x.slice(s![..5, ..]).to_owned(), x.select(woodhen_core::ndarray::Axis(0), &[0, 0, 0, 1, 2])]
+    {
+        let plain = KMeans::new(5).initial_centroids(start);
+        for settings in [plain.clone().max_iter(1), plain.clone().tolerance(0.0), plain] {
+            let (whole, ours) =
+                (settings.fit(&data).unwrap(), settings.fit_in_passes(&in_batches(&data, 37)).unwrap());
+            assert_eq!(ours.centroids(), whole.centroids());
+            assert_eq!((ours.iterations(), ours.notes()), (whole.iterations(), whole.notes()));
+            assert!((ours.inertia() / whole.inertia() - 1.0).abs() < 1e-12);
+            assert_eq!(ours.profile().to_string(), whole.profile().to_string());
+        }
     }
-    let model = KMeans::new(5).initial_centroids(start.to_owned()).max_iter(1).fit(&data).unwrap();
-    assert_eq!(all.next_centroids(start).unwrap(), model.centroids());
-    assert_eq!(all.sizes().iter().sum::<usize>(), 300);
-    assert!(matches!(model.notes()[..], [Note::NotConverged { .. }]));
-    assert!(all.merge(&LloydStep::new(&data, start, Geometry::Cosine).unwrap()).is_err());
+}
+
+#[test]
+fn the_start_of_passes_does_not_depend_on_the_batches() {
+    let data = Dataset::from(rows(Shape::Offset, 300, 3, 4));
+    let [few, many] = [300, 7].map(|rows| KMeans::new(6).fit_in_passes(&in_batches(&data, rows)).unwrap());
+    assert_eq!(few.centroids(), many.centroids());
+    let repeats = KMeans::new(3).fit_in_passes(&in_batches(&column(&[1.0, 1.0, 5.0, 5.0]), 1)).unwrap();
+    assert!(repeats.inertia() == 0.0 && repeats.notes()[0].to_string().contains("only 2 distinct"));
 }
 
 #[test]

@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::{Dataset, Kind, Matching, Names};
+use super::{Dataset, Kind, Levels, Matching, Names};
 use crate::{Error, ErrorKind, Note, Result};
+
+/// Stops a column of IDs from filling memory as batches are united.
+const MOST_CATEGORIES: usize = 1 << 20;
 
 /// The columns that a model was fitted on: their names, kinds and categories. Cheap to clone.
 ///
@@ -86,12 +89,29 @@ impl Schema {
         columns.sort_unstable();
         columns.dedup();
         let unite = |column: usize| match (self.kind(column), other.kind(column)) {
-            (Kind::Categorical(a), Kind::Categorical(b)) => Ok((column, Kind::Categorical(a.union(b)))),
+            (Kind::Categorical(a), Kind::Categorical(b)) => match a.union(b) {
+                both if both.len() > MOST_CATEGORIES => {
+                    let message =
+                        format!("the batches hold over {MOST_CATEGORIES} categories; drop it if it is an ID");
+                    Err(Error::new(ErrorKind::Limit, message).in_column(self.names.get(column)))
+                }
+                both => Ok((column, Kind::Categorical(both))),
+            },
             (a, b) if a == b => Ok((column, a.clone())),
             _ => Err(refuse("the batches hold this in different ways").in_column(self.names.get(column))),
         };
         let non_numeric = columns.into_iter().map(unite).collect::<Result<_>>()?;
-        Ok(Self { non_numeric, ..self.clone() }.with_missing_targets(other.missing_targets))
+        let empty = self.empty.iter().copied().filter(|&column| other.was_empty(column)).collect();
+        Ok(Self { non_numeric, empty, ..self.clone() }.with_missing_targets(other.missing_targets))
+    }
+
+    /// The same columns, with `categories` for each unordered categorical one.
+    pub(crate) fn with_categories(&self, categories: impl Fn(usize) -> Levels) -> Self {
+        let replace = |(column, kind): &(usize, Kind)| match kind {
+            Kind::Categorical(_) => (*column, Kind::Categorical(categories(*column))),
+            other => (*column, other.clone()),
+        };
+        Self { non_numeric: self.non_numeric.iter().map(replace).collect(), ..self.clone() }
     }
 
     /// The number of columns.

@@ -78,6 +78,13 @@ impl Training {
         Self::finish(data, kept, missing_targets)
     }
 
+    pub(crate) fn check(data: &Dataset) -> Result<()> {
+        match data.n_columns() {
+            0 => Err(Error::data("the data has no feature columns to learn from")),
+            _ => Ok(()),
+        }
+    }
+
     fn finish(given: &Dataset, mut data: Dataset, missing_targets: usize) -> Result<Self> {
         given.monitor().check()?;
         if data.n_rows() == 0 {
@@ -87,9 +94,7 @@ impl Training {
                 _ => "no row has a target, so there is nothing to learn from",
             }));
         }
-        if data.n_columns() == 0 {
-            return Err(Error::data("the data has no feature columns to learn from"));
-        }
+        Self::check(&data)?;
         if data.weights().is_some_and(|weights| weights.iter().all(|&weight| weight == 1.0)) {
             data = data.without_weights();
         }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// One cell: what a scorer takes, and what [`Column::get`](crate::Column::get) gives.
 ///
 /// Numbers, text and `Option`s of either convert into it. NaN is missing.
@@ -111,7 +113,7 @@ impl<T: Label> Label for Option<T> {
 }
 
 /// A column's name, or its position counting from 0.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ColumnRef {
     /// The column with this name.
     Name(String),

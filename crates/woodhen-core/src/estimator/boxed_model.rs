@@ -22,6 +22,12 @@ pub type BoxedClusterModel = BoxedModel<dyn ClusterModel>;
 /// Any fitted transformer.
 pub type BoxedTransformerModel = BoxedModel<dyn TransformerModel>;
 
+impl BoxedTransformerModel {
+    pub(crate) fn shared(model: Arc<dyn TransformerModel>) -> Self {
+        Self(model)
+    }
+}
+
 impl<M: ?Sized> Clone for BoxedModel<M> {
     fn clone(&self) -> Self {
         Self(self.0.clone())

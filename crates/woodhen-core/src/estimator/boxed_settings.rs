@@ -5,7 +5,7 @@ use std::{any::Any, fmt, sync::Arc};
 use super::trial::{self, Sink, Trial};
 use crate::{
     BoxedClassifierModel, BoxedClusterModel, BoxedRegressorModel, BoxedTransformerModel, Classification,
-    Classifier, Clusterer, Dataset, Folds, Regressor, Result, Transformer,
+    Classifier, Clusterer, Dataset, Folds, Regressor, Result, Source, Transformer,
 };
 
 macro_rules! boxed_settings {
@@ -45,6 +45,7 @@ macro_rules! boxed_learner {
 
         trait $erased: Any + fmt::Debug + Send + Sync {
             fn fit_erased(&self, data: &Dataset) -> Result<$model>;
+            fn fit_in_passes_erased(&self, source: &Source) -> Result<$model>;
             fn each(&self, alike: &[&$name], train: &Dataset, test: &Dataset) -> Vec<Result<Trial<$prediction>>>;
             fn folds(&self, alike: &[&$name], folds: &Folds, sink: &Sink<'_, $prediction>);
         }
@@ -52,6 +53,10 @@ macro_rules! boxed_learner {
         impl<L: $role> $erased for L {
             fn fit_erased(&self, data: &Dataset) -> Result<$model> {
                 self.fit(data).map(<$model>::new)
+            }
+
+            fn fit_in_passes_erased(&self, source: &Source) -> Result<$model> {
+                self.fit_in_passes(source).map(<$model>::new)
             }
 
             fn each(&self, alike: &[&$name], train: &Dataset, test: &Dataset) -> Vec<Result<Trial<$prediction>>> {
@@ -78,6 +83,10 @@ macro_rules! boxed_learner {
 
             fn fit(&self, data: &Dataset) -> Result<$model> {
                 self.0.fit_erased(data)
+            }
+
+            fn fit_in_passes(&self, source: &Source) -> Result<$model> {
+                self.0.fit_in_passes_erased(source)
             }
 
             fn try_each(candidates: &[&Self], train: &Dataset, test: &Dataset) -> Vec<Result<Trial<$prediction>>> {
@@ -119,6 +128,7 @@ trait ErasedClusterer: Any + fmt::Debug + Send + Sync {
         model: &BoxedClusterModel,
         data: &Dataset,
     ) -> Result<BoxedClusterModel>;
+    fn fit_in_passes_erased(&self, source: &Source) -> Result<BoxedClusterModel>;
 }
 
 impl<C: Clusterer> ErasedClusterer for C {
@@ -137,6 +147,10 @@ impl<C: Clusterer> ErasedClusterer for C {
             None => self.fit_erased(data),
         }
     }
+
+    fn fit_in_passes_erased(&self, source: &Source) -> Result<BoxedClusterModel> {
+        self.fit_in_passes(source).map(BoxedClusterModel::new)
+    }
 }
 
 impl Clusterer for BoxedClusterer {
@@ -154,10 +168,15 @@ impl Clusterer for BoxedClusterer {
     ) -> Result<BoxedClusterModel> {
         self.0.fit_after_erased(earlier, model, data)
     }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<BoxedClusterModel> {
+        self.0.fit_in_passes_erased(source)
+    }
 }
 
 trait ErasedTransformer: Any + fmt::Debug + Send + Sync {
     fn fit_erased(&self, data: &Dataset) -> Result<BoxedTransformerModel>;
+    fn fit_in_passes_erased(&self, source: &Source) -> Result<BoxedTransformerModel>;
     fn fit_and_transform_erased(&self, data: &Dataset) -> Result<(BoxedTransformerModel, Dataset)>;
     fn same_as_erased(&self, other: &BoxedTransformer) -> bool;
 }
@@ -165,6 +184,10 @@ trait ErasedTransformer: Any + fmt::Debug + Send + Sync {
 impl<T: Transformer> ErasedTransformer for T {
     fn fit_erased(&self, data: &Dataset) -> Result<BoxedTransformerModel> {
         self.fit(data).map(BoxedTransformerModel::new)
+    }
+
+    fn fit_in_passes_erased(&self, source: &Source) -> Result<BoxedTransformerModel> {
+        self.fit_in_passes(source).map(BoxedTransformerModel::new)
     }
 
     fn fit_and_transform_erased(&self, data: &Dataset) -> Result<(BoxedTransformerModel, Dataset)> {
@@ -181,6 +204,10 @@ impl Transformer for BoxedTransformer {
 
     fn fit(&self, data: &Dataset) -> Result<BoxedTransformerModel> {
         self.0.fit_erased(data)
+    }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<BoxedTransformerModel> {
+        self.0.fit_in_passes_erased(source)
     }
 
     fn fit_and_transform(&self, data: &Dataset) -> Result<(BoxedTransformerModel, Dataset)> {

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     BoxedClassifier, ClassScorer, ClassScores, Classification, Dataset, Folds, Labels, Model, Probabilities,
-    Result, RowClassifier, serve,
+    Result, RowClassifier, Source, passes::needs_all_rows, serve,
 };
 
 /// Settings that fit a [`ClassifierModel`]. Only [`fit`](Self::fit) is required.
@@ -16,6 +16,12 @@ pub trait Classifier: Clone + Debug + Send + Sync + 'static {
 
     /// Learns to predict the target of `data`. Rows with no target are left out and counted.
     fn fit(&self, data: &Dataset) -> Result<Self::Model>;
+
+    /// As [`fit`](Self::fit), on rows that are read batch by batch. The default refuses; see
+    /// [`passes`](crate::passes) to override it. The model's inputs must be all the columns of `source`.
+    fn fit_in_passes(&self, _source: &Source) -> Result<Self::Model> {
+        Err(needs_all_rows(self))
+    }
 
     /// Fits each candidate on `train` and classifies `test`. Override it to share work between
     /// candidates; the results must be the plain loop's.

@@ -1,6 +1,8 @@
 use std::fmt::Debug;
 
-use crate::{Assignments, BoxedClusterer, Dataset, Error, ErrorKind, Model, Result};
+use crate::{
+    Assignments, BoxedClusterer, Dataset, Error, ErrorKind, Model, Result, Source, passes::needs_all_rows,
+};
 
 /// Settings that fit a [`ClusterModel`].
 pub trait Clusterer: Clone + Debug + Send + Sync + 'static {
@@ -14,6 +16,12 @@ pub trait Clusterer: Clone + Debug + Send + Sync + 'static {
     /// some of that work can be kept. The result must be that of `fit`.
     fn fit_after(&self, _earlier: &Self, _model: &Self::Model, data: &Dataset) -> Result<Self::Model> {
         self.fit(data)
+    }
+
+    /// As [`fit`](Self::fit), on rows that are read batch by batch. The default refuses; see
+    /// [`passes`](crate::passes) to override it. The model's inputs must be all the columns of `source`.
+    fn fit_in_passes(&self, _source: &Source) -> Result<Self::Model> {
+        Err(needs_all_rows(self))
     }
 
     /// Erases the type, so that different clusterers can share a list.

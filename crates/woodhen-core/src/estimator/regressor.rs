@@ -4,7 +4,10 @@ use super::{
     role::Regress,
     trial::{self, Sink, Trial},
 };
-use crate::{BoxedRegressor, Dataset, Folds, Model, Result, RowRegressor, ValueScorer, serve};
+use crate::{
+    BoxedRegressor, Dataset, Folds, Model, Result, RowRegressor, Source, ValueScorer, passes::needs_all_rows,
+    serve,
+};
 
 /// Settings that fit a [`RegressorModel`]. Only [`fit`](Self::fit) is required.
 pub trait Regressor: Clone + Debug + Send + Sync + 'static {
@@ -13,6 +16,12 @@ pub trait Regressor: Clone + Debug + Send + Sync + 'static {
 
     /// Learns to predict the numeric target of `data`. Rows with no target are left out and counted.
     fn fit(&self, data: &Dataset) -> Result<Self::Model>;
+
+    /// As [`fit`](Self::fit), on rows that are read batch by batch. The default refuses; see
+    /// [`passes`](crate::passes) to override it. The model's inputs must be all the columns of `source`.
+    fn fit_in_passes(&self, _source: &Source) -> Result<Self::Model> {
+        Err(needs_all_rows(self))
+    }
 
     /// As [`Classifier::try_each`](crate::Classifier::try_each).
     fn try_each(candidates: &[&Self], train: &Dataset, test: &Dataset) -> Vec<Result<Trial<Vec<f64>>>> {

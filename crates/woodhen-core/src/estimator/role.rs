@@ -7,6 +7,7 @@ use std::fmt::Debug;
 use super::trial::{Sink, Trial};
 use crate::{
     Classification, Classifier, ClassifierModel, Dataset, Folds, Model, Regressor, RegressorModel, Result,
+    Source,
 };
 
 /// [`Classify`] or [`Regress`].
@@ -30,6 +31,9 @@ pub trait Learner<R: Role>: Clone + Debug + Send + Sync + 'static {
 
     /// Calls `fit`.
     fn learn(&self, data: &Dataset) -> Result<Self::Fitted>;
+
+    /// Calls `fit_in_passes`.
+    fn learn_in_passes(&self, source: &Source) -> Result<Self::Fitted>;
 
     /// Calls `try_each`.
     fn learn_each(candidates: &[&Self], train: &Dataset, test: &Dataset)
@@ -56,6 +60,10 @@ macro_rules! impl_role {
 
             fn learn(&self, data: &Dataset) -> Result<L::Model> {
                 self.fit(data)
+            }
+
+            fn learn_in_passes(&self, source: &Source) -> Result<L::Model> {
+                self.fit_in_passes(source)
             }
 
             fn learn_each(

@@ -1,6 +1,9 @@
 use std::fmt::Debug;
 
-use crate::{BoxedTransformer, ColumnRef, Dataset, Model, OnColumns, Result, RowTransformer, serve};
+use crate::{
+    BoxedTransformer, ColumnRef, Dataset, Model, OnColumns, Result, RowTransformer, Source,
+    passes::needs_all_rows, serve,
+};
 
 /// Settings that fit a [`TransformerModel`]. Only [`fit`](Self::fit) is required.
 pub trait Transformer: Clone + Debug + Send + Sync + 'static {
@@ -9,6 +12,12 @@ pub trait Transformer: Clone + Debug + Send + Sync + 'static {
 
     /// Learns what it needs from `data`.
     fn fit(&self, data: &Dataset) -> Result<Self::Model>;
+
+    /// As [`fit`](Self::fit), on rows that are read batch by batch. The default refuses; see
+    /// [`passes`](crate::passes) to override it. The model's inputs must be all the columns of `source`.
+    fn fit_in_passes(&self, _source: &Source) -> Result<Self::Model> {
+        Err(needs_all_rows(self))
+    }
 
     /// The model, and `data` as the next step should learn from it. Pipelines call this. Override it
     /// if one pass is cheaper than two, or if training rows need other treatment, as in cross-fitting.

@@ -75,7 +75,7 @@ impl Saved {
         Ok(out.write_all(&checksum.finalize().to_le_bytes())?)
     }
 
-    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self> {
         check_magic(bytes)?;
         let truncated = || refusal("the model file is cut short; copy or save it again");
         let (body, checksum) = bytes.split_last_chunk::<CHECKSUM_BYTES>().ok_or_else(truncated)?;

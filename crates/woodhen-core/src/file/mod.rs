@@ -33,6 +33,14 @@ impl Saved {
         Ok(Self { parts: parts.into_iter().map(Model::saved).collect::<Result<_>>()?, ..self })
     }
 
+    pub(crate) fn holding(self, parts: Vec<Saved>) -> Self {
+        Self { parts, ..self }
+    }
+
+    pub(crate) fn parts(&self) -> &[Saved] {
+        &self.parts
+    }
+
     /// The tag that says what type of model this is.
     pub fn tag(&self) -> &str {
         &self.tag

@@ -1,12 +1,13 @@
 //! A step that is limited to some columns.
 
-use std::{fmt, ops::Range};
+use std::{fmt, ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AnyModel, BoxedTransformerModel, ColumnRef, Dataset, Error, Features, Loadable, Model, Registry, Result,
-    Row, RowAdapter, RowTransformer, Saved, Schema, Training, Transformer, TransformerModel, display::listed,
+    AnyModel, BoxedTransformerModel, ColumnRef, Dataset, Error, Features, Loadable, Model, Names, Registry,
+    Result, Row, RowAdapter, RowTransformer, Saved, Schema, Source, Training, Transformer, TransformerModel,
+    display::listed,
 };
 
 const TAG: &str = "woodhen.on_columns";
@@ -24,6 +25,14 @@ impl<T> OnColumns<T> {
     pub(crate) fn new<C: Into<ColumnRef>>(step: T, columns: impl IntoIterator<Item = C>) -> Self {
         Self { step, columns: columns.into_iter().map(Into::into).collect() }
     }
+
+    fn chosen(&self, names: &Names) -> Result<Vec<usize>> {
+        let mut chosen: Vec<usize> =
+            self.columns.iter().map(|column| names.position(column.clone())).collect::<Result<_>>()?;
+        chosen.sort_unstable();
+        chosen.dedup();
+        Ok(chosen)
+    }
 }
 
 impl<T: Transformer> Transformer for OnColumns<T> {
@@ -36,16 +45,25 @@ impl<T: Transformer> Transformer for OnColumns<T> {
     fn fit_and_transform(&self, data: &Dataset) -> Result<(Self::Model, Dataset)> {
         let inputs = Training::unsupervised(data)?.inputs;
         let data = inputs.align(data)?;
-        let mut chosen = data.positions(self.columns.iter().cloned())?;
-        chosen.sort_unstable();
-        chosen.dedup();
+        let chosen = self.chosen(data.names())?;
         let seen = data.select_columns(chosen.iter().copied())?;
         let (step, output) = self.step.fit_and_transform(&seen)?;
         let in_place = output.names() == seen.names();
         let outputs = Schema::of(&output);
-        let model = OnColumnsModel { state: State { inputs, outputs, chosen, in_place }, step };
+        let model =
+            OnColumnsModel { state: State { inputs, outputs, chosen, in_place }, step: Arc::new(step) };
         let joined = model.join(&data, &output)?;
         Ok((model, joined))
+    }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<Self::Model> {
+        let inputs = source.census()?.inputs();
+        let chosen = self.chosen(inputs.names())?;
+        let seen = source.select_columns(chosen.iter().copied());
+        let step = Arc::new(self.step.fit_in_passes(&seen)?);
+        let outputs = seen.transformed(BoxedTransformerModel::shared(step.clone())).census()?.inputs();
+        let in_place = outputs.names() == step.inputs().names();
+        Ok(OnColumnsModel { state: State { inputs, outputs, chosen, in_place }, step })
     }
 
     fn same_as(&self, other: &Self) -> bool {
@@ -64,7 +82,7 @@ struct State {
 }
 
 /// Where a run of output columns comes from.
-enum Source {
+enum Origin {
     Input(Range<usize>),
     Step(Range<usize>),
 }
@@ -73,7 +91,7 @@ enum Source {
 #[derive(Clone, Debug)]
 pub struct OnColumnsModel<M> {
     state: State,
-    step: M,
+    step: Arc<M>,
 }
 
 impl<M> OnColumnsModel<M> {
@@ -82,27 +100,27 @@ impl<M> OnColumnsModel<M> {
         &self.step
     }
 
-    fn layout(&self) -> Vec<Source> {
+    fn layout(&self) -> Vec<Origin> {
         let State { inputs, outputs, chosen, in_place } = &self.state;
         let (mut layout, mut next, mut placed) = (Vec::new(), 0, 0);
         for run in chosen.chunk_by(|a, b| a + 1 == *b) {
-            layout.push(Source::Input(next..run[0]));
+            layout.push(Origin::Input(next..run[0]));
             next = run[0] + run.len();
             if *in_place {
-                layout.push(Source::Step(placed..placed + run.len()));
+                layout.push(Origin::Step(placed..placed + run.len()));
                 placed += run.len();
             }
         }
-        layout.extend([Source::Input(next..inputs.n_columns()), Source::Step(placed..outputs.n_columns())]);
+        layout.extend([Origin::Input(next..inputs.n_columns()), Origin::Step(placed..outputs.n_columns())]);
         layout
     }
 
     fn join(&self, data: &Dataset, output: &Dataset) -> Result<Dataset> {
         let mut features = Features::new();
-        for source in self.layout() {
-            match source {
-                Source::Input(columns) => features.keep(data, columns),
-                Source::Step(columns) => features.keep(output, columns),
+        for origin in self.layout() {
+            match origin {
+                Origin::Input(columns) => features.keep(data, columns),
+                Origin::Step(columns) => features.keep(output, columns),
             };
         }
         data.with_features(features)
@@ -115,7 +133,7 @@ impl<M: TransformerModel> Model for OnColumnsModel<M> {
     }
 
     fn parts(&self) -> Vec<&dyn Model> {
-        vec![&self.step]
+        vec![&*self.step]
     }
 
     fn saved(&self) -> Result<Saved> {
@@ -137,7 +155,7 @@ impl Loadable for OnColumnsModel<BoxedTransformerModel> {
         }
         Ok(AnyModel::transformer(Self {
             state,
-            step: registry.restore_only_part(saved)?.into_transformer()?,
+            step: Arc::new(registry.restore_only_part(saved)?.into_transformer()?),
         }))
     }
 }
@@ -156,10 +174,10 @@ impl<M: TransformerModel> TransformerModel for OnColumnsModel<M> {
             made.clear();
             step(adapter.adapt(row)?, &mut made)?;
             let mut start = 0;
-            for source in &layout {
-                let (from, columns) = match source {
-                    Source::Input(columns) => (row, columns),
-                    Source::Step(columns) => (&made, columns),
+            for origin in &layout {
+                let (from, columns) = match origin {
+                    Origin::Input(columns) => (row, columns),
+                    Origin::Step(columns) => (&made, columns),
                 };
                 output.copy_from(from, columns.clone(), start)?;
                 start += columns.len();

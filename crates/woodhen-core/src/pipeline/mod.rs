@@ -10,7 +10,7 @@ pub use model::PipelineModel;
 
 use crate::{
     BoxedTransformer, BoxedTransformerModel, Classification, Classifier, Clusterer, Dataset, Folds, Model,
-    Note, Regressor, Result, Schema, Training, Transformer, TransformerModel,
+    Note, Regressor, Result, Schema, Source, Training, Transformer, TransformerModel,
     role::{Classify, Learner, Regress, Role},
     trial::{self, Sink, Trial},
 };
@@ -63,6 +63,23 @@ impl<Last> Pipeline<Last> {
         let (last, extra) = fit_last(&data)?;
         takes_all &= last.inputs().names() == data.names();
         Ok((PipelineModel::new(inputs, steps, last, takes_all), extra))
+    }
+
+    /// Fits the steps in turn on what the ones before make of each batch, then the last with `fit_last`.
+    fn in_passes<M: Model>(
+        &self,
+        source: &Source,
+        fit_last: impl FnOnce(&Source) -> Result<M>,
+    ) -> Result<PipelineModel<M>> {
+        let (mut source, mut steps) = (source.clone(), Vec::new());
+        for step in &self.steps {
+            let model = step.fit_in_passes(&source)?;
+            source = source.transformed(model.clone());
+            steps.push(model);
+        }
+        let last = fit_last(&source)?;
+        let inputs = steps.first().map_or(last.inputs(), Model::inputs).clone();
+        Ok(PipelineModel::new(inputs, steps, last, true))
     }
 
     fn fit_supervised<R: Role>(&self, data: &Dataset) -> Result<PipelineModel<Last::Fitted>>
@@ -147,6 +164,11 @@ macro_rules! impl_supervised {
                 self.fit_supervised::<$role>(data)
             }
 
+            fn fit_in_passes(&self, source: &Source) -> Result<Self::Model> {
+                let fit = |rows: &Source| self.in_passes(rows, |rows| self.last.fit_in_passes(rows));
+                source.labelled(fit).map(|(model, missing)| model.with_missing_targets(missing))
+            }
+
             fn try_each(
                 candidates: &[&Self],
                 train: &Dataset,
@@ -180,6 +202,10 @@ impl<Last: Clusterer> Clusterer for Pipeline<Last> {
         let inputs = Training::unsupervised(data)?.inputs;
         Ok(self.fit_with(inputs, data, |data| Ok((self.last.fit(data)?, ())))?.0)
     }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<Self::Model> {
+        self.in_passes(source, |rows| self.last.fit_in_passes(rows))
+    }
 }
 
 impl<Last: Transformer> Transformer for Pipeline<Last> {
@@ -188,6 +214,10 @@ impl<Last: Transformer> Transformer for Pipeline<Last> {
     fn fit(&self, data: &Dataset) -> Result<Self::Model> {
         let inputs = Training::unsupervised(data)?.inputs;
         Ok(self.fit_with(inputs, data, |data| Ok((self.last.fit(data)?, ())))?.0)
+    }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<Self::Model> {
+        self.in_passes(source, |rows| self.last.fit_in_passes(rows))
     }
 
     fn fit_and_transform(&self, data: &Dataset) -> Result<(Self::Model, Dataset)> {

@@ -38,6 +38,11 @@ impl<Last: Model> PipelineModel<Last> {
         Self { state: State { inputs, takes_all }, steps, last }
     }
 
+    pub(super) fn with_missing_targets(mut self, rows: usize) -> Self {
+        self.state.inputs = self.state.inputs.with_missing_targets(rows);
+        self
+    }
+
     /// The last step's model.
     pub fn last(&self) -> &Last {
         &self.last

@@ -2,16 +2,8 @@
 
 use foldhash::HashSet;
 
-use super::{Folds, Split, Splitter, splits_by_fold};
-use crate::{
-    Categorical, ColumnRef, Dataset, Error, Result,
-    display::{counted, quoted},
-    settings,
-};
-
-fn by_category(categories: &Categorical) -> impl Iterator<Item = Split> {
-    splits_by_fold(categories.codes().iter().map(|&code| code as usize), categories.levels().len())
-}
+use super::{Folds, Split, Splitter, by_category, splits_by_fold};
+use crate::{Dataset, Error, Result, display::counted, settings};
 
 /// Tests on each row in turn, or on each group if the data has groups.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,40 +15,6 @@ impl Splitter for LeaveOneOut {
             Some(groups) => Folds::new(data, by_category(groups)),
             None => Folds::new(data, splits_by_fold(0..data.n_rows(), data.n_rows())),
         }
-    }
-}
-
-/// Takes each row's fold from a column, which is then not used as a feature.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FoldColumn(ColumnRef);
-
-impl FoldColumn {
-    /// Each different value in this column is one fold.
-    pub fn new(column: impl Into<ColumnRef>) -> Self {
-        Self(column.into())
-    }
-}
-
-impl Splitter for FoldColumn {
-    fn split(&self, data: &Dataset) -> Result<Folds> {
-        let column = data.names().position(self.0.clone())?;
-        let refuse = |message: String| Err(Error::data(message).in_column(data.names().get(column)));
-        let folds = data.column(column)?.into_categories();
-        if let Some(row) = folds.iter().position(|fold| fold.is_none()) {
-            return refuse(format!("{} has no fold; give every row one", data.describe_row(row)));
-        }
-        if let Some(groups) = data.groups() {
-            let mut homes = vec![None; groups.levels().len()];
-            for (&group, &fold) in groups.codes().iter().zip(folds.codes()) {
-                if *homes[group as usize].get_or_insert(fold) != fold {
-                    let group = quoted(&groups.levels()[group as usize]);
-                    return refuse(format!(
-                        "group {group} is in two folds; put it in one, or drop the groups"
-                    ));
-                }
-            }
-        }
-        Folds::new(&data.drop_columns([column])?, by_category(&folds))
     }
 }
 

@@ -1,32 +1,47 @@
 //! Ways to divide rows into training and test sets.
 
+mod column;
 mod deal;
 mod fixed;
 mod random;
 
 use std::{fmt::Debug, sync::Arc};
 
-pub use fixed::{FoldColumn, LeaveOneOut, TimeOrdered};
+pub use column::FoldColumn;
+pub use fixed::{LeaveOneOut, TimeOrdered};
 pub use random::{HoldOut, KFold};
 use serde::Serialize;
 
-use crate::{Dataset, Error, Result};
+use crate::{Categorical, Dataset, Error, Result};
 
 /// A way to divide a table's rows. If the table has groups, the built-in ones keep each group on one side.
 pub trait Splitter: Debug + Send + Sync {
     /// Divides the rows of `data`.
     fn split(&self, data: &Dataset) -> Result<Folds>;
+
+    /// This splitter, if it is a [`FoldColumn`], which alone can divide a [`Source`](crate::Source).
+    fn as_fold_column(&self) -> Option<&FoldColumn> {
+        None
+    }
 }
 
 impl<S: Splitter + ?Sized> Splitter for &S {
     fn split(&self, data: &Dataset) -> Result<Folds> {
         S::split(self, data)
     }
+
+    fn as_fold_column(&self) -> Option<&FoldColumn> {
+        S::as_fold_column(self)
+    }
 }
 
 impl<S: Splitter + ?Sized> Splitter for Arc<S> {
     fn split(&self, data: &Dataset) -> Result<Folds> {
         S::split(self, data)
+    }
+
+    fn as_fold_column(&self) -> Option<&FoldColumn> {
+        S::as_fold_column(self)
     }
 }
 
@@ -161,4 +176,8 @@ fn splits_by_fold(fold_of: impl Iterator<Item = usize>, count: usize) -> impl It
     let mut tests = vec![Vec::new(); count];
     fold_of.enumerate().for_each(|(row, fold)| tests[fold].push(row));
     tests.into_iter().filter(|test| !test.is_empty()).map(|test| Split { test, train: None })
+}
+
+fn by_category(categories: &Categorical) -> impl Iterator<Item = Split> {
+    splits_by_fold(categories.codes().iter().map(|&code| code as usize), categories.levels().len())
 }

@@ -229,6 +229,7 @@ impl Evidence for ClassEvidence {
 impl Scored for Classify {
     type Targets = Labels;
     type Evidence = ClassEvidence;
+    type Totals = crate::metrics::ConfusionMatrix;
 
     fn default_metric() -> Arc<dyn Metric<Self>> {
         Arc::new(Accuracy)

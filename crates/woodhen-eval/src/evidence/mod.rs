@@ -10,7 +10,10 @@ use serde::Serialize;
 pub use values::ValueEvidence;
 use woodhen_core::{Dataset, Error, Note, Result, Splitter, display::counted, role::Role, settings};
 
-use crate::metrics::{Metric, Needs};
+use crate::{
+    Totals,
+    metrics::{Metric, Needs},
+};
 
 /// The true targets of some rows. Pair them with predictions to get something that metrics can score.
 ///
@@ -103,6 +106,8 @@ pub trait Scored: Role {
     type Targets: Send + Sync;
     /// Targets paired with predictions.
     type Evidence: Evidence<Role = Self>;
+    /// Sums over such pairs.
+    type Totals: Totals<Role = Self>;
 
     /// Accuracy, or the root mean squared error.
     fn default_metric() -> Arc<dyn Metric<Self>>;

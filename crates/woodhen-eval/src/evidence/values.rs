@@ -89,6 +89,7 @@ impl Evidence for ValueEvidence {
 impl Scored for Regress {
     type Targets = Vec<f64>;
     type Evidence = ValueEvidence;
+    type Totals = crate::ErrorTotals;
 
     fn default_metric() -> Arc<dyn Metric<Self>> {
         Arc::new(Rmse)

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use serde::{Serialize, Serializer, ser::SerializeStruct};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::SerializeStruct};
 use woodhen_core::{
     Levels, Result, check_dense_budget,
     display::{Table, number},
@@ -186,6 +186,29 @@ impl Serialize for ConfusionMatrix {
         fields.serialize_field("classes", &self.classes)?;
         fields.serialize_field("cells", &self.cells().collect::<Vec<_>>())?;
         fields.end()
+    }
+}
+
+impl<'de> Deserialize<'de> for ConfusionMatrix {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Cell {
+            actual: String,
+            predicted: String,
+            count: f64,
+        }
+        #[derive(Deserialize)]
+        struct Fields {
+            classes: Vec<String>,
+            cells: Vec<Cell>,
+        }
+        let Fields { classes, cells } = Fields::deserialize(deserializer)?;
+        let cells = cells.iter().map(|Cell { actual, predicted, count }| ConfusionCell {
+            actual,
+            predicted,
+            count: *count,
+        });
+        Self::from_cells(&classes, cells).map_err(de::Error::custom)
     }
 }
 

@@ -68,7 +68,15 @@ pub trait Metric<R: Scored>: Debug + Send + Sync {
     fn scale(&self) -> Scale {
         Scale::Between(f64::NEG_INFINITY, f64::INFINITY)
     }
+
+    /// For a metric of numbers, how it follows from [`ErrorTotals`](crate::ErrorTotals), if it does.
+    fn formula_of_totals(&self) -> Option<TotalsFormula> {
+        None
+    }
 }
+
+/// A metric's value, if it has one, from the sums of a regressor's errors.
+pub type TotalsFormula = fn(&crate::ErrorTotals) -> Option<f64>;
 
 /// The values that a metric can take.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -109,6 +117,10 @@ macro_rules! forward_metric {
             fn scale(&self) -> Scale {
                 M::scale(self)
             }
+
+            fn formula_of_totals(&self) -> Option<TotalsFormula> {
+                M::formula_of_totals(self)
+            }
         }
     )*};
 }
@@ -118,7 +130,7 @@ forward_metric!(&M, Arc<M>);
 macro_rules! impl_metric {
     (
         $metric:ty, $role:ty, |$this:ident, $evidence:ident|
-        $name:expr, higher = $higher:expr, $needs:ident, $scale:expr, $formula:expr
+        $name:expr, higher = $higher:expr, $needs:ident, $scale:expr, $formula:expr $(, totals = $totals:expr)?
     ) => {
         impl $crate::metrics::Metric<$role> for $metric {
             #[allow(unused_variables, reason = "few names depend on the settings")]
@@ -144,6 +156,10 @@ macro_rules! impl_metric {
             fn scale(&self) -> $crate::metrics::Scale {
                 $scale
             }
+
+            $(fn formula_of_totals(&self) -> Option<$crate::metrics::TotalsFormula> {
+                Some($totals)
+            })?
         }
     };
 }

@@ -23,7 +23,8 @@ impl_metric!(
     higher = false,
     Labels,
     Scale::POSITIVE,
-    squared_error(evidence)
+    squared_error(evidence),
+    totals = |totals| Some(totals.mean_squared_error())
 );
 
 /// The root of the mean squared error, in the target's own unit.
@@ -36,7 +37,8 @@ impl_metric!(
     higher = false,
     Labels,
     Scale::POSITIVE,
-    squared_error(evidence).map(f64::sqrt)
+    squared_error(evidence).map(f64::sqrt),
+    totals = |totals| Some(totals.mean_squared_error().sqrt())
 );
 
 /// The mean size of the errors.
@@ -49,7 +51,8 @@ impl_metric!(
     higher = false,
     Labels,
     Scale::POSITIVE,
-    mean_of(evidence, f64::abs)
+    mean_of(evidence, f64::abs),
+    totals = |totals| Some(totals.mean_absolute_error())
 );
 
 /// The share of the target's variance that the predictions explain. It is 0 for the mean and may be negative.
@@ -65,7 +68,9 @@ impl_metric!(
     {
         Ok(1.0
             - ratio(squared_error(evidence)?, evidence.variance().unwrap_or(0.0), "the target never varies")?)
-    }
+    },
+    totals =
+        |totals| (totals.variance() > 0.0).then(|| 1.0 - totals.mean_squared_error() / totals.variance())
 );
 
 impl ValueEvidence {

@@ -8,14 +8,15 @@ use std::{collections::BTreeSet, fmt, sync::Arc};
 pub use candidates::Draw;
 pub use model::{CandidateResult, GridSearchModel};
 use woodhen_core::{
-    Classifier, Dataset, Folds, Regressor, Result, Splitter,
+    Classifier, Dataset, Error, ErrorKind, Folds, Note, Regressor, Result, Source, Splitter,
     role::{Classify, Learner, Regress},
     settings,
 };
 
 use crate::{
-    Scored, Truth, Validation,
+    Score, Scored, Truth, Validation,
     metrics::Metric,
+    passes,
     subsets::Subsets,
     validate::{LabelledFolds, labelled_folds, score_against},
 };
@@ -84,14 +85,43 @@ impl<L: Learner<R>, R: Scored> GridSearch<L, R> {
         &self.candidates
     }
 
-    fn search(&self, data: &Dataset) -> Result<GridSearchModel<L::Fitted>> {
+    fn untried(&self) -> Result<Vec<CandidateResult>> {
         settings::at_least("the candidates of GridSearch", self.candidates.len(), 1)?;
-        let LabelledFolds { folds, truth, notes } = labelled_folds::<R>(data, &self.validation.splitter)?;
         let names = self
             .names
             .as_deref()
             .map_or_else(|| candidates::short_names(&self.candidates), <[String]>::to_vec);
-        let mut results: Vec<CandidateResult> = names.into_iter().map(CandidateResult::untried).collect();
+        Ok(names.into_iter().map(CandidateResult::untried).collect())
+    }
+
+    fn search_in_passes(&self, source: &Source) -> Result<GridSearchModel<L::Fitted>> {
+        let (mut results, Validation { splitter, metric }) = (self.untried()?, &self.validation);
+        passes::check_metric(metric)?;
+        if self.halving.is_some() {
+            let message = "successive halving needs all its rows in memory; leave `halving` out";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        let ((best, winner), rows) = source.labelled(|rows| {
+            let folds = rows.folds(splitter)?;
+            let reports =
+                passes::report_on_candidates(&Vec::from_iter(self.candidates.iter()), rows, &folds)?;
+            let scores = reports
+                .into_iter()
+                .map(|report| report.and_then(|report| Ok((report.score(metric)?, report.notes().to_vec()))));
+            let best = rank(scores.enumerate(), None, &mut results)?[0];
+            Ok((best, self.candidates[best].learn_in_passes(&folds.whole(rows))?))
+        })?;
+        Ok(GridSearchModel::new(
+            winner,
+            best,
+            results,
+            Vec::from_iter((rows > 0).then_some(Note::MissingTargets { rows })),
+        ))
+    }
+
+    fn search(&self, data: &Dataset) -> Result<GridSearchModel<L::Fitted>> {
+        let mut results = self.untried()?;
+        let LabelledFolds { folds, truth, notes } = labelled_folds::<R>(data, &self.validation.splitter)?;
         let mut alive = Vec::from_iter(0..self.candidates.len());
         if let Some(factor) = self.halving {
             settings::at_least("GridSearch::halving", factor, 2)?;
@@ -122,7 +152,7 @@ impl<L: Learner<R>, R: Scored> GridSearch<L, R> {
         sizes
     }
 
-    /// Scores the `alive` candidates, and gives those that have a score, best first. There is at least one.
+    /// Scores and ranks the `alive` candidates.
     fn round(
         &self,
         alive: &[usize],
@@ -133,26 +163,34 @@ impl<L: Learner<R>, R: Scored> GridSearch<L, R> {
     ) -> Result<Vec<usize>> {
         let candidates: Vec<&L> = alive.iter().map(|&index| &self.candidates[index]).collect();
         let scores = score_against(&candidates, folds, truth, &self.validation.metric)?;
-        let (mut ranked, mut first_failure) = (Vec::new(), None);
-        for (&index, scored) in alive.iter().zip(scores) {
-            let scored = scored.and_then(|(score, notes)| match score.value.is_finite() {
-                true => Ok((score, notes)),
-                false => Err(crate::metrics::undefined(
-                    &format!("a finite {}", score.metric),
-                    "it is infinite here",
-                )),
-            });
-            match &scored {
-                Ok((score, _)) => ranked.push((index, score.merit())),
-                Err(error) => _ = first_failure.get_or_insert_with(|| error.clone()),
+        rank(alive.iter().copied().zip(scores), sample, results)
+    }
+}
+
+/// Records some candidates' scores, and gives those that have one, best first. There is at least one.
+fn rank(
+    scores: impl Iterator<Item = (usize, Result<(Score, Vec<Note>)>)>,
+    sample: Option<usize>,
+    results: &mut [CandidateResult],
+) -> Result<Vec<usize>> {
+    let (mut ranked, mut first_failure) = (Vec::new(), None);
+    for (index, scored) in scores {
+        let scored = scored.and_then(|(score, notes)| match score.value.is_finite() {
+            true => Ok((score, notes)),
+            false => {
+                Err(crate::metrics::undefined(&format!("a finite {}", score.metric), "it is infinite here"))
             }
-            results[index].record(scored, sample);
+        });
+        match &scored {
+            Ok((score, _)) => ranked.push((index, score.merit())),
+            Err(error) => _ = first_failure.get_or_insert_with(|| error.clone()),
         }
-        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        match first_failure {
-            Some(error) if ranked.is_empty() => Err(error),
-            _ => Ok(ranked.into_iter().map(|(index, _)| index).collect()),
-        }
+        results[index].record(scored, sample);
+    }
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    match first_failure {
+        Some(error) if ranked.is_empty() => Err(error),
+        _ => Ok(ranked.into_iter().map(|(index, _)| index).collect()),
     }
 }
 
@@ -162,6 +200,10 @@ impl<L: Classifier> Classifier for GridSearch<L, Classify> {
     fn fit(&self, data: &Dataset) -> Result<Self::Model> {
         self.search(data)
     }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<Self::Model> {
+        self.search_in_passes(source)
+    }
 }
 
 impl<L: Regressor> Regressor for GridSearch<L, Regress> {
@@ -169,6 +211,10 @@ impl<L: Regressor> Regressor for GridSearch<L, Regress> {
 
     fn fit(&self, data: &Dataset) -> Result<Self::Model> {
         self.search(data)
+    }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<Self::Model> {
+        self.search_in_passes(source)
     }
 }
 

@@ -9,6 +9,7 @@ mod projection;
 mod svd;
 
 pub use nmf::{Nmf, NmfModel};
+pub(crate) use pca::MeasureCovariance;
 pub use pca::{Pca, PcaModel};
 pub use svd::{TruncatedSvd, TruncatedSvdModel};
 use woodhen_core::{Result, display::counted, settings};

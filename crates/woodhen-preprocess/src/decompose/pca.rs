@@ -4,14 +4,15 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Dataset, Error, ErrorKind, Loadable, Model, Monitor, Note, Registry, Result, RowTransformer,
-    Saved, Schema, Training, Transformer, TransformerModel,
+    AnyModel, Dataset, Loadable, Model, Note, Registry, Result, RowTransformer, Saved, Schema, Source,
+    Training, Transformer, TransformerModel, check_dense_budget,
     display::{counted, write_notes},
     ndarray::ArrayView2,
+    passes::{Census, Pass},
     settings,
 };
 use woodhen_kernels::{
-    moments::{CoMoments, Products},
+    moments::{CoMoments, Products, Rows},
     packed,
 };
 
@@ -66,30 +67,6 @@ impl Pca {
         Self { whiten, ..self }
     }
 
-    /// Finishes a fit from the co-moments of the columns of `inputs`, which may have been merged from
-    /// batches or machines.
-    pub fn fit_moments(&self, inputs: Schema, moments: &CoMoments) -> Result<PcaModel> {
-        let columns = moments.columns();
-        if columns.len() != inputs.n_columns() {
-            let (held, named) = (counted(columns.len(), "column"), inputs.n_columns());
-            let message = format!("the moments are of {held} but the schema has {named}; give the same ones");
-            return Err(Error::new(ErrorKind::Columns, message));
-        }
-        let n_rows = columns.iter().map(|column| column.count()).max().unwrap_or(0);
-        if n_rows == 0 {
-            return Err(Error::data("the moments hold no rows to learn from"));
-        }
-        let unfit =
-            columns.iter().position(|one| one.count() < n_rows || !(one.max() - one.min()).is_finite());
-        if let Some(column) = unfit {
-            let message =
-                "a cell is missing or infinite where a number is needed; impute or correct it first";
-            return Err(Error::data(message).in_column(inputs.names().get(column)));
-        }
-        self.check(n_rows, columns.len())?;
-        Ok(self.model(inputs, Axes::of_moments(moments, Origin::Mean, self.wanted, &Monitor::new())?))
-    }
-
     fn check(&self, n_rows: usize, n_columns: usize) -> Result<()> {
         match self.wanted {
             Wanted::Count(count) => check_count("Pca", count, n_rows, n_columns),
@@ -132,8 +109,34 @@ impl Transformer for Pca {
         Ok(self.model(inputs, Axes::of(&data, &table, Origin::Mean, self.wanted, products)?))
     }
 
+    fn fit_in_passes(&self, source: &Source) -> Result<PcaModel> {
+        let (census, moments) = source.ask(MeasureCovariance)?;
+        self.check(census.n_rows(), moments.columns().len())?;
+        Ok(self
+            .model(census.inputs(), Axes::of_moments(&moments, Origin::Mean, self.wanted, source.monitor())?))
+    }
+
     fn same_as(&self, other: &Self) -> bool {
         self == other
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct MeasureCovariance;
+
+impl Pass for MeasureCovariance {
+    const TAG: &'static str = "woodhen.covariance";
+    type Answer = (Census, CoMoments);
+
+    fn answer(&self, batch: &Dataset) -> Result<Self::Answer> {
+        // Threads and merging hold several more matrices of this size.
+        check_dense_budget(8 * batch.n_columns(), batch.n_columns(), "covariances need fewer columns")?;
+        let (census, rows) = (Census::of(batch)?, Rows::all().weighted(batch.weights()));
+        Ok((census, CoMoments::of(&[batch.finite_matrix()?], rows, Products::Double, batch.monitor())?))
+    }
+
+    fn merge(&self, ours: &mut Self::Answer, theirs: Self::Answer) -> Result<()> {
+        ours.0.merge(&theirs.0).map(|()| ours.1.merge(&theirs.1))
     }
 }
 

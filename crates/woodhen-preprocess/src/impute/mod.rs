@@ -3,14 +3,18 @@
 mod model;
 
 pub use model::ImputeModel;
-use woodhen_core::{Categorical, Dataset, Kind, Result, Training, Transformer, settings};
+use woodhen_core::{Dataset, Kind, Result, Source, Training, Transformer, passes::Census, settings};
 use woodhen_kernels::{
     moments::Moment,
-    sort::{self, Between, NAN_KEY},
+    sort::{self, Between},
 };
 
-use crate::columns::too_large;
-use crate::numeric::{NumericColumns, numeric_positions};
+use crate::{
+    columns::too_large,
+    numeric::{NumericColumns, numeric_positions},
+    passes::{CountValues, count_values, measure},
+    quantiles,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Strategy {
@@ -87,30 +91,43 @@ impl Impute {
         Self { flags, ..self }
     }
 
-    /// The fill of each numeric column, or `None` where there is nothing to learn it from.
-    fn numbers(&self, columns: &NumericColumns<'_>, moments: &[Moment]) -> Result<Vec<Option<f64>>> {
+    fn check(&self) -> Result<()> {
         match self.strategy {
-            Strategy::Mean => {
-                Ok(moments.iter().map(|moment| (moment.count() > 0).then(|| moment.mean())).collect())
-            }
-            Strategy::Median => columns.summaries(|values, weights| {
-                Some(sort::quantiles(values, weights, &[0.5], Between::Linear)?[0])
-            }),
-            Strategy::MostFrequent => columns.summaries(most_frequent_number),
-            Strategy::Constant(value) => Ok(vec![Some(value); moments.len()]),
+            Strategy::Constant(value) => settings::finite("Impute::constant", value),
+            _ => Ok(()),
         }
     }
 
-    fn level(&self, cells: &Categorical, weights: Option<&[f64]>) -> Option<String> {
-        let mut totals = vec![0.0; cells.levels().len()];
-        for (row, &code) in cells.codes().iter().enumerate().filter(|cell| *cell.1 != Categorical::MISSING) {
-            totals[code as usize] += weights.map_or(1.0, |weights| weights[row]);
+    /// `found` holds each column's median or most frequent number, if that is the strategy.
+    fn model(&self, census: &Census, moments: &[Moment], found: &[Option<f64>]) -> Result<ImputeModel> {
+        let (inputs, n_rows) = (census.inputs(), census.n_rows());
+        let fill = |(column, moment): (usize, &Moment)| match self.strategy {
+            Strategy::Constant(value) => value,
+            _ if moment.count() == 0 => 0.0,
+            Strategy::Mean => moment.mean(),
+            Strategy::Median | Strategy::MostFrequent => found[column].unwrap_or(0.0),
+        };
+        let numbers: Vec<f64> = moments.iter().enumerate().map(fill).collect();
+        if let Some(column) = numbers.iter().position(|fill| !fill.is_finite()) {
+            return Err(too_large(&inputs, column));
         }
-        let frequent = first_heaviest(cells.levels().iter().zip(totals)).cloned();
-        match cells.is_ordered() {
-            true => frequent,
-            false => self.category.clone().or(frequent).or_else(|| Some("missing".into())),
+        let mut n_missing = vec![0; inputs.n_columns()];
+        numeric_positions(&inputs).for_each(|column| n_missing[column] = n_rows - moments[column].count());
+        let mut levels = Vec::new();
+        for (column, kind) in inputs.non_numeric() {
+            let frequent =
+                || first_heaviest(census.weights(*column).filter(|level| level.1 > 0.0)).map(String::from);
+            levels.push(match kind {
+                Kind::Text => None,
+                Kind::Ordinal(order) => frequent().or_else(|| order.first().cloned()),
+                _ => self.category.clone().or_else(frequent).or_else(|| Some("missing".into())),
+            });
+            n_missing[*column] = if *kind == Kind::Text { 0 } else { census.n_missing(*column) };
         }
+        let having =
+            |least: usize| (0..n_missing.len()).filter(|&column| n_missing[column] >= least).collect();
+        let flagged = if self.flags { having(1) } else { vec![] };
+        Ok(ImputeModel { inputs, numbers, levels, flagged, empty_columns: having(n_rows) })
     }
 }
 
@@ -118,48 +135,40 @@ impl Transformer for Impute {
     type Model = ImputeModel;
 
     fn fit(&self, data: &Dataset) -> Result<ImputeModel> {
-        if let Strategy::Constant(value) = self.strategy {
-            settings::finite("Impute::constant", value)?;
-        }
-        let Training { data, inputs, .. } = Training::unsupervised(data)?;
+        self.check()?;
+        let data = Training::unsupervised(data)?.data;
         let columns = NumericColumns::of(&data);
         let moments = columns.moments()?;
-        let numbers: Vec<f64> =
-            self.numbers(&columns, &moments)?.iter().map(|fill| fill.unwrap_or(0.0)).collect();
-        if let Some(column) = numbers.iter().position(|fill| !fill.is_finite()) {
-            return Err(too_large(&inputs, column));
-        }
-        let mut n_missing = vec![0; data.n_columns()];
-        numeric_positions(&inputs)
-            .for_each(|column| n_missing[column] = data.n_rows() - moments[column].count());
-        let mut levels = Vec::new();
-        for (column, kind) in inputs.non_numeric() {
-            if *kind == Kind::Text {
-                levels.push(None);
-                continue;
-            }
-            let cells = data.column(*column)?;
-            n_missing[*column] = cells.n_missing();
-            levels.push(self.level(&cells.into_categories(), data.weights()));
-        }
-        let having =
-            |least: usize| (0..n_missing.len()).filter(|&column| n_missing[column] >= least).collect();
-        let flagged = if self.flags { having(1) } else { vec![] };
-        Ok(ImputeModel { inputs, numbers, levels, flagged, empty_columns: having(data.n_rows()) })
+        let found = match self.strategy {
+            Strategy::Median => columns.summaries(|_, values, weights| {
+                Some(sort::quantiles(values, weights, &[0.5], Between::Linear)?[0])
+            })?,
+            Strategy::MostFrequent => columns
+                .summaries(|_, values, weights| first_heaviest(count_values(values, weights).into_iter()))?,
+            Strategy::Mean | Strategy::Constant(_) => Vec::new(),
+        };
+        self.model(&Census::of(&data)?, &moments, &found)
+    }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<ImputeModel> {
+        self.check()?;
+        let ((census, moments), counts) = match self.strategy {
+            Strategy::MostFrequent => source.ask(CountValues)?,
+            _ => (measure(source)?, Vec::new()),
+        };
+        let found: Vec<Option<f64>> = match self.strategy {
+            Strategy::Median => quantiles::in_passes(source, &moments, &[0.5])?
+                .into_iter()
+                .map(|found| Some(found?[0]))
+                .collect(),
+            _ => counts.into_iter().map(|counts| first_heaviest(counts.into_iter())).collect(),
+        };
+        self.model(&census, &moments, &found)
     }
 
     fn same_as(&self, other: &Self) -> bool {
         self == other
     }
-}
-
-fn most_frequent_number(values: &[f64], weights: Option<&[f64]>) -> Option<f64> {
-    let sorted = sort::order(values);
-    let runs = sorted.chunk_by(|a, b| a.key() == b.key()).filter(|run| run[0].key() != NAN_KEY);
-    first_heaviest(runs.map(|run| {
-        let weight = |weights: &[f64]| run.iter().map(|pair| weights[pair.index as usize]).sum();
-        (run[0].value(), weights.map_or(run.len() as f64, weight))
-    }))
 }
 
 fn first_heaviest<T>(weighted: impl Iterator<Item = (T, f64)>) -> Option<T> {

@@ -1,7 +1,8 @@
-use woodhen_core::{Dataset, Result, Training, Transformer};
+use woodhen_core::{Dataset, Result, Schema, Source, Training, Transformer};
+use woodhen_kernels::moments::Moment;
 
 use super::model::{Method, ScalerModel, Scaling};
-use crate::numeric::NumericColumns;
+use crate::{numeric::NumericColumns, passes::measure};
 
 /// Divides each numeric column by its greatest absolute value, so training values lie from -1 to 1.
 ///
@@ -27,15 +28,22 @@ impl MaxAbs {
     }
 }
 
+fn model(inputs: Schema, moments: &[Moment]) -> Result<ScalerModel> {
+    ScalerModel::new(inputs, Method::MaxAbs, moments, |_, moment| {
+        Ok(Scaling::new(0.0, moment.max().max(-moment.min())))
+    })
+}
+
 impl Transformer for MaxAbs {
     type Model = ScalerModel;
 
     fn fit(&self, data: &Dataset) -> Result<ScalerModel> {
-        let training = Training::unsupervised(data)?;
-        let moments = NumericColumns::of(&training.data).moments()?;
-        ScalerModel::new(&training, Method::MaxAbs, &moments, |_, moment| {
-            Ok(Scaling::new(0.0, moment.max().max(-moment.min())))
-        })
+        let Training { data, inputs, .. } = Training::unsupervised(data)?;
+        model(inputs, &NumericColumns::of(&data).moments()?)
+    }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<ScalerModel> {
+        measure(source).and_then(|(census, moments)| model(census.inputs(), &moments))
     }
 
     fn same_as(&self, _other: &Self) -> bool {

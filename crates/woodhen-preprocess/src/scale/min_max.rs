@@ -1,7 +1,8 @@
-use woodhen_core::{Dataset, Result, Training, Transformer, settings};
+use woodhen_core::{Dataset, Result, Schema, Source, Training, Transformer, settings};
+use woodhen_kernels::moments::Moment;
 
 use super::model::{Method, ScalerModel, Scaling};
-use crate::numeric::NumericColumns;
+use crate::{numeric::NumericColumns, passes::measure};
 
 /// Maps each numeric column's training minimum and maximum to the ends of a [`range`](Self::range).
 ///
@@ -42,25 +43,33 @@ impl MinMax {
     pub fn range(self, low: f64, high: f64) -> Self {
         Self { low, high }
     }
+
+    fn check(&self) -> Result<()> {
+        let Self { low, high } = *self;
+        let (rises, must_be) =
+            (low < high && (high - low).is_finite(), "two finite numbers, the lower first");
+        settings::require(rises, "MinMax::range", must_be, format_args!("{low} and {high}"))
+    }
+
+    fn model(&self, inputs: Schema, moments: &[Moment]) -> Result<ScalerModel> {
+        ScalerModel::new(inputs, Method::MinMax { low: self.low, high: self.high }, moments, |_, moment| {
+            Ok(Scaling::new(moment.min(), moment.max() - moment.min()))
+        })
+    }
 }
 
 impl Transformer for MinMax {
     type Model = ScalerModel;
 
     fn fit(&self, data: &Dataset) -> Result<ScalerModel> {
-        let Self { low, high } = *self;
-        let rises = low < high && (high - low).is_finite();
-        settings::require(
-            rises,
-            "MinMax::range",
-            "two finite numbers, the lower first",
-            format_args!("{low} and {high}"),
-        )?;
-        let training = Training::unsupervised(data)?;
-        let moments = NumericColumns::of(&training.data).moments()?;
-        ScalerModel::new(&training, Method::MinMax { low, high }, &moments, |_, moment| {
-            Ok(Scaling::new(moment.min(), moment.max() - moment.min()))
-        })
+        self.check()?;
+        let Training { data, inputs, .. } = Training::unsupervised(data)?;
+        self.model(inputs, &NumericColumns::of(&data).moments()?)
+    }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<ScalerModel> {
+        self.check()?;
+        measure(source).and_then(|(census, moments)| self.model(census.inputs(), &moments))
     }
 
     fn same_as(&self, other: &Self) -> bool {

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
     AnyModel, Block, ColumnRef, Dataset, Dense, Error, ErrorKind, Kind, Loadable, Model, Note, Registry,
-    Result, RowTransformer, Saved, Schema, Sparse, Training, TransformerModel, check_dense_budget,
+    Result, RowTransformer, Saved, Schema, Sparse, TransformerModel, check_dense_budget,
     display::{Table, counted, number, write_notes},
 };
 use woodhen_kernels::{memory, moments::Moment, packed};
@@ -80,12 +80,11 @@ pub struct ScalerModel {
 impl ScalerModel {
     /// Asks `learn` about each numeric column that has values. A scale of zero becomes 1.
     pub(super) fn new(
-        training: &Training,
+        inputs: Schema,
         method: Method,
         moments: &[Moment],
         learn: impl Fn(usize, &Moment) -> Result<Scaling>,
     ) -> Result<Self> {
-        let inputs = training.inputs.clone();
         let (mut scalings, mut empty_columns) = (vec![Scaling::NONE; moments.len()], vec![]);
         for column in numeric_positions(&inputs) {
             if moments[column].count() == 0 {

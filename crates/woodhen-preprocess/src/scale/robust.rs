@@ -1,8 +1,11 @@
-use woodhen_core::{Dataset, Result, Training, Transformer, settings};
-use woodhen_kernels::sort::{Between, quantiles};
+use woodhen_core::{Dataset, Result, Schema, Source, Training, Transformer, settings};
+use woodhen_kernels::{
+    moments::Moment,
+    sort::{Between, quantiles},
+};
 
 use super::model::{Method, ScalerModel, Scaling};
-use crate::numeric::NumericColumns;
+use crate::{numeric::NumericColumns, passes::measure};
 
 /// Subtracts each numeric column's median and divides by its interquartile range, which outliers barely move.
 ///
@@ -51,28 +54,42 @@ impl RobustScale {
     pub fn quantiles(self, low: f64, high: f64) -> Self {
         Self { low, high, ..self }
     }
+
+    /// The shares of the lower quantile, the median and the upper one.
+    fn shares(&self) -> Result<[f64; 3]> {
+        let Self { low, high, .. } = *self;
+        let (valid, must_be) =
+            (0.0 <= low && low < high && high <= 1.0, "two shares from 0 to 1, the lower first");
+        settings::require(valid, "RobustScale::quantiles", must_be, format_args!("{low} and {high}"))?;
+        Ok([low, 0.5, high])
+    }
+
+    fn model(&self, inputs: Schema, moments: &[Moment], found: &[Option<Vec<f64>>]) -> Result<ScalerModel> {
+        ScalerModel::new(inputs, Method::RobustScale, moments, |column, moment| {
+            let (median, spread) = found[column].as_ref().map_or((0.0, 0.0), |at| (at[1], at[2] - at[0]));
+            let scale = if spread > 0.0 { spread } else { moment.max() - moment.min() };
+            Ok(Scaling::new(median, scale).centred(self.centre))
+        })
+    }
 }
 
 impl Transformer for RobustScale {
     type Model = ScalerModel;
 
     fn fit(&self, data: &Dataset) -> Result<ScalerModel> {
-        let Self { centre, low, high } = *self;
-        let (valid, must_be) =
-            (0.0 <= low && low < high && high <= 1.0, "two shares from 0 to 1, the lower first");
-        settings::require(valid, "RobustScale::quantiles", must_be, format_args!("{low} and {high}"))?;
-        let training = Training::unsupervised(data)?;
-        let columns = NumericColumns::of(&training.data);
+        let shares = self.shares()?;
+        let Training { data, inputs, .. } = Training::unsupervised(data)?;
+        let columns = NumericColumns::of(&data);
         let moments = columns.moments()?;
-        let found = columns.summaries(|values, weights| {
-            let found = quantiles(values, weights, &[low, 0.5, high], Between::Linear)?;
-            Some((found[1], found[2] - found[0]))
-        })?;
-        ScalerModel::new(&training, Method::RobustScale, &moments, |column, moment| {
-            let (median, spread) = found[column].unwrap_or_default();
-            let scale = if spread > 0.0 { spread } else { moment.max() - moment.min() };
-            Ok(Scaling::new(median, scale).centred(centre))
-        })
+        let found =
+            columns.summaries(|_, values, weights| quantiles(values, weights, &shares, Between::Linear))?;
+        self.model(inputs, &moments, &found)
+    }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<ScalerModel> {
+        let shares = self.shares()?;
+        let (census, moments) = measure(source)?;
+        self.model(census.inputs(), &moments, &crate::quantiles::in_passes(source, &moments, &shares)?)
     }
 
     fn same_as(&self, other: &Self) -> bool {

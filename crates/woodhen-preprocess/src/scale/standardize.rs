@@ -1,11 +1,11 @@
-use woodhen_core::{Dataset, Result, Training, Transformer};
+use woodhen_core::{Dataset, Error, ErrorKind, Result, Schema, Source, Training, Transformer};
 use woodhen_kernels::{
     linalg::unit_scale,
     moments::{Moment, Rows},
 };
 
 use super::model::{Method, ScalerModel, Scaling};
-use crate::numeric::NumericColumns;
+use crate::{numeric::NumericColumns, passes::measure};
 
 /// Gives each numeric column mean 0 and standard deviation 1.
 ///
@@ -48,21 +48,39 @@ impl Standardize {
     pub fn center(self, centre: bool) -> Self {
         Self { centre }
     }
+
+    /// `remeasure` gives the scaling of a column whose squares overflow or vanish.
+    fn model(
+        &self,
+        inputs: Schema,
+        moments: &[Moment],
+        remeasure: impl Fn(usize, &Moment) -> Result<Scaling>,
+    ) -> Result<ScalerModel> {
+        ScalerModel::new(inputs, Method::Standardize, moments, |column, moment| {
+            let squares_fit = (1e-250..f64::INFINITY).contains(&moment.variance());
+            let scaling = match squares_fit || moment.is_constant() {
+                true => in_units(moment, 1.0),
+                false => remeasure(column, moment)?,
+            };
+            Ok(scaling.centred(self.centre))
+        })
+    }
 }
 
 impl Transformer for Standardize {
     type Model = ScalerModel;
 
     fn fit(&self, data: &Dataset) -> Result<ScalerModel> {
-        let training = Training::unsupervised(data)?;
-        let moments = NumericColumns::of(&training.data).moments()?;
-        ScalerModel::new(&training, Method::Standardize, &moments, |column, moment| {
-            let squares_fit = (1e-250..f64::INFINITY).contains(&moment.variance());
-            let scaling = match squares_fit || moment.is_constant() {
-                true => in_units(moment, 1.0),
-                false => at_unit_size(&training.data, column, moment)?,
-            };
-            Ok(scaling.centred(self.centre))
+        let Training { data, inputs, .. } = Training::unsupervised(data)?;
+        let moments = NumericColumns::of(&data).moments()?;
+        self.model(inputs, &moments, |column, moment| at_unit_size(&data, column, moment))
+    }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<ScalerModel> {
+        let (census, moments) = measure(source)?;
+        self.model(census.inputs(), &moments, |column, _| {
+            let message = "the squares of these values do not fit an f64; put a `MaxAbs` step first";
+            Err(Error::new(ErrorKind::Limit, message).in_column(census.inputs().names().get(column)))
         })
     }
 

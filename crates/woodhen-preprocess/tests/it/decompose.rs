@@ -1,15 +1,11 @@
 use rand::Rng;
 use woodhen_check::{Inputs, Law, Laws};
 use woodhen_core::{
-    Dataset, Dense, ErrorKind, Matrix, Model, Registry, Schema, SparseBuilder, Transformer, TransformerModel,
+    Dataset, ErrorKind, Matrix, Model, Registry, SparseBuilder, Transformer, TransformerModel,
     ndarray::{Array2, ArrayView2, array, s},
     random,
 };
-use woodhen_kernels::{
-    linalg::{View, product, symmetric_eigen},
-    moments::{CoMoments, Products, Rows},
-    watch::Unwatched,
-};
+use woodhen_kernels::linalg::{View, product, symmetric_eigen};
 use woodhen_preprocess::{Nmf, Pca, TruncatedSvd};
 
 fn fixture(name: &str) -> Array2<f64> {
@@ -165,23 +161,6 @@ fn a_wide_table_ignores_an_offset_and_keeps_its_share() {
     assert_close(&scores((&table + f64::from(1 << 30)).into()), &scores(sparse(&table)), 1e-5);
     let shares = Pca::variance(0.5).fit(&sparse(&table)).unwrap().explained_variance_ratio().to_vec();
     assert!(shares.iter().sum::<f64>() >= 0.5 && shares[..shares.len() - 1].iter().sum::<f64>() < 0.5);
-}
-
-#[test]
-fn merged_moments_give_the_model_of_the_whole() {
-    let table = noise(50, 6);
-    let moments = |rows: ArrayView2<'_, f64>| {
-        let batch = Dense::new(Vec::from_iter(rows.iter().copied()), rows.nrows(), 6).into();
-        CoMoments::of(&[batch], Rows::all(), Products::Double, &Unwatched).unwrap()
-    };
-    let (mut merged, data) = (moments(table.slice(s![..20, ..])), Dataset::from(&table));
-    merged.merge(&moments(table.slice(s![20.., ..])));
-    let (ours, whole) =
-        (Pca::new(3).fit_moments(Schema::of(&data), &merged).unwrap(), Pca::new(3).fit(&data).unwrap());
-    assert_close(ours.components(), whole.components(), 1e-10);
-    assert_close(ours.explained_variance(), whole.explained_variance(), 1e-12);
-    assert!(Pca::new(1).fit_moments(Schema::of(&data), &CoMoments::empty(6)).is_err());
-    assert!(Pca::new(1).fit_moments(Schema::of(&data.drop_columns([0]).unwrap()), &merged).is_err());
 }
 
 #[test]

@@ -8,9 +8,10 @@ mod statistics;
 pub use model::NaiveBayesModel;
 use serde::{Deserialize, Serialize};
 pub use statistics::BayesStatistics;
-use woodhen_core::{ClassWeights, Classifier, Dataset, Result, settings};
+pub(crate) use statistics::GatherCounts;
+use woodhen_core::{ClassWeights, Classifier, Dataset, Result, Source, settings};
 
-use crate::statistics::{Incremental, share_statistics};
+use crate::statistics::{Incremental, gather_from, share_statistics};
 
 /// How naive Bayes describes numeric columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,6 +110,10 @@ impl Incremental for NaiveBayes {
 
     fn gather(&self, batch: &Dataset) -> Result<BayesStatistics> {
         BayesStatistics::of(batch, self.variant)
+    }
+
+    fn gather_in_passes(&self, source: &Source) -> Result<BayesStatistics> {
+        gather_from(source, GatherCounts { variant: self.variant })
     }
 
     fn finish(&self, statistics: &BayesStatistics) -> Result<NaiveBayesModel> {

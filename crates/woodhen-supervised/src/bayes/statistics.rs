@@ -14,7 +14,9 @@ use super::{
     Variant,
     columns::{self, Columns},
 };
-use crate::statistics::{ClassTotals, Placement, Statistics, require_fit};
+use crate::statistics::{ClassTotals, Placement, Statistics, require_fit, statistics_pass};
+
+statistics_pass!(GatherCounts { variant: Variant }, "woodhen.bayes_statistics", BayesStatistics);
 
 /// A row of sums for each class.
 pub(super) type ByClass = Vec<Vec<f64>>;

@@ -11,3 +11,4 @@ pub use pooled::Shrinkage;
 pub use projection::{LdaProjection, LdaProjectionModel};
 pub use qda::{Qda, QdaModel};
 pub use scatter::ClassScatter;
+pub(crate) use scatter::GatherScatter;

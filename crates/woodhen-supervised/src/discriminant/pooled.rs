@@ -148,6 +148,13 @@ macro_rules! discriminant_settings {
                 ClassScatter::of(batch, $detail(&self.class_weights))
             }
 
+            fn gather_in_passes(&self, source: &woodhen_core::Source) -> Result<ClassScatter> {
+                $crate::statistics::gather_from(
+                    source,
+                    super::GatherScatter { detail: $detail(&self.class_weights) },
+                )
+            }
+
             fn finish(&self, statistics: &ClassScatter) -> Result<$model> {
                 if let Shrinkage::Fixed(share) = self.shrinkage {
                     woodhen_core::settings::unit_interval(

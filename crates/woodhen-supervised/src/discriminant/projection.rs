@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
     ClassWeights, Dataset, Dense, Error, Features, Model, Names, Note, Result, RowTransformer, Schema,
-    Transformer, TransformerModel,
+    Source, Transformer, TransformerModel,
     display::{counted, number, write_notes},
     ndarray::ArrayView2,
     settings,
@@ -93,6 +93,10 @@ impl Transformer for LdaProjection {
 
     fn fit(&self, data: &Dataset) -> Result<LdaProjectionModel> {
         self.finish(&self.gather(data)?)
+    }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<LdaProjectionModel> {
+        self.finish_watched(&self.gather_in_passes(source)?, source.monitor())
     }
 
     fn same_as(&self, other: &Self) -> bool {

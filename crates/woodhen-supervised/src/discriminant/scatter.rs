@@ -8,7 +8,9 @@ use woodhen_kernels::{
     packed, reduce,
 };
 
-use crate::statistics::{ClassTotals, Statistics, check_cells, require_fit};
+use crate::statistics::{ClassTotals, Statistics, check_cells, require_fit, statistics_pass};
+
+statistics_pass!(GatherScatter { detail: Detail }, "woodhen.class_scatter", ClassScatter);
 
 /// Whether each class needs a scatter matrix of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,9 +9,9 @@ mod regression;
 mod regression_model;
 mod working_set;
 
-pub use logistic::{
-    BatchLoss, LogisticPoint, LogisticRegression, LogisticRegressionModel, LogisticSummary, Penalty,
-};
+pub(crate) use logistic::{GatherSummary, LogisticPoint};
+pub use logistic::{LogisticRegression, LogisticRegressionModel, Penalty};
+pub(crate) use normal_equations::GatherRegression;
 pub use normal_equations::RegressionStatistics;
 pub use regression::{Lasso, LeastSquares, Ridge};
 pub use regression_model::LinearModel;

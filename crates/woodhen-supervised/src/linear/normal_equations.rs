@@ -10,7 +10,11 @@ use woodhen_kernels::{
 };
 
 use super::{LinearModel, descent::not_converged, quasi_newton::Limits};
-use crate::statistics::{Origin, Statistics, Whitening, check_cells, check_spread, require_fit};
+use crate::statistics::{
+    Origin, Statistics, Whitening, check_cells, check_spread, require_fit, statistics_pass,
+};
+
+statistics_pass!(GatherRegression, "woodhen.regression_statistics", RegressionStatistics);
 
 /// The means and co-moments of the columns and the target, from which
 /// [`LeastSquares`](super::LeastSquares), [`Ridge`](super::Ridge) and [`Lasso`](super::Lasso) are fitted.

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use woodhen_core::{
-    Dataset, Folds, Matrix, Monitor, Regressor, Result, Training,
+    Dataset, Folds, Matrix, Monitor, Regressor, Result, Source, Training,
     role::Regress,
     settings,
     trial::{self, Sink, Trial},
@@ -13,8 +13,8 @@ use woodhen_kernels::{
 };
 
 use super::{
-    LinearModel, RegressionStatistics, descent::Descent, leave_one_out, normal_equations::check_spreads,
-    quasi_newton::Limits, working_set,
+    GatherRegression, LinearModel, RegressionStatistics, descent::Descent, leave_one_out,
+    normal_equations::check_spreads, quasi_newton::Limits, working_set,
 };
 use crate::statistics::{self, Incremental, Origin, check_cells};
 
@@ -231,6 +231,10 @@ macro_rules! impl_regressor {
                 RegressionStatistics::of(batch)
             }
 
+            fn gather_in_passes(&self, source: &Source) -> Result<RegressionStatistics> {
+                statistics::gather_from(source, GatherRegression {})
+            }
+
             fn finish(&self, statistics: &RegressionStatistics) -> Result<LinearModel> {
                 self.finish_watched(statistics, &Monitor::new())
             }
@@ -250,6 +254,10 @@ macro_rules! impl_regressor {
             fn fit(&self, data: &Dataset) -> Result<LinearModel> {
                 let problem = self.problem()?;
                 if is_wide(data) { problem.descend(data) } else { problem.solve(&self.gather(data)?, data.monitor()) }
+            }
+
+            fn fit_in_passes(&self, source: &Source) -> Result<LinearModel> {
+                self.problem()?.solve(&self.gather_in_passes(source)?, source.monitor())
             }
 
             fn try_each(candidates: &[&Self], train: &Dataset, test: &Dataset) -> Vec<Result<Trial<Vec<f64>>>> {

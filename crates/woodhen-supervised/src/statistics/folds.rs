@@ -164,11 +164,15 @@ impl<R: Role, L: Learner<R> + Incremental<Finished: Predictor<R>>> Search<'_, R,
     }
 }
 
-/// The `fit`, `try_each` and `try_folds` of an [`Incremental`] classifier.
+/// The `fit`, `fit_in_passes`, `try_each` and `try_folds` of an [`Incremental`] classifier.
 macro_rules! share_statistics {
     () => {
         fn fit(&self, data: &Dataset) -> Result<Self::Model> {
             self.finish(&self.gather(data)?)
+        }
+
+        fn fit_in_passes(&self, source: &woodhen_core::Source) -> Result<Self::Model> {
+            self.finish_watched(&self.gather_in_passes(source)?, source.monitor())
         }
 
         fn try_each(

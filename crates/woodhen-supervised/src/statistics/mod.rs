@@ -17,14 +17,16 @@
 mod classes;
 mod folds;
 mod geometry;
+pub(crate) mod passes;
 
 use std::fmt::Debug;
 
 pub(crate) use classes::{ClassTotals, Placement, Spread};
 pub(crate) use folds::{share_statistics, try_each, try_folds};
 pub(crate) use geometry::{Origin, Whitening, check_cells, check_spread};
+pub(crate) use passes::{gather_from, statistics_pass};
 use serde::{Serialize, de::DeserializeOwned};
-use woodhen_core::{Dataset, Error, Monitor, Result, Schema};
+use woodhen_core::{Dataset, Error, Monitor, Result, Schema, Source};
 
 /// All that a learner needs to know about some rows, in a size that does not grow with their number.
 pub trait Statistics: Clone + Debug + Send + Sync + Serialize + DeserializeOwned {
@@ -52,6 +54,9 @@ pub trait Incremental: Sync {
 
     /// The statistics of one batch, which must have a row with a target and a weight.
     fn gather(&self, batch: &Dataset) -> Result<Self::Statistics>;
+
+    /// The statistics of a source, in one pass.
+    fn gather_in_passes(&self, source: &Source) -> Result<Self::Statistics>;
 
     /// The model of all the rows that `statistics` describe.
     fn finish(&self, statistics: &Self::Statistics) -> Result<Self::Finished>;

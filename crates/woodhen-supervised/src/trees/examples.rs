@@ -34,18 +34,26 @@ impl Examples {
     pub fn labelled(data: &Dataset, class_weights: &ClassWeights) -> Result<Self> {
         let Training { data, inputs, target } =
             Training::labelled(data)?.with_class_weights(class_weights)?;
-        let n_classes = target.classes().len();
+        Self::of_classes(data, inputs, target.levels().clone(), target.indices().to_vec())
+    }
+
+    pub fn of_classes(data: Dataset, inputs: Schema, classes: Levels, indices: Vec<u32>) -> Result<Self> {
+        let n_classes = classes.len();
         if n_classes > MOST_CLASSES {
             let cure = "merge some, or use a regressor if the target is a quantity";
             let message =
                 format!("{n_classes} classes are over the limit of {MOST_CLASSES} for trees; {cure}");
             return Err(Error::new(ErrorKind::Limit, message));
         }
-        Self::new(data, inputs, Target::Classes(target.levels().clone(), target.indices().to_vec()))
+        Self::new(data, inputs, Target::Classes(classes, indices))
     }
 
     pub fn numeric(data: &Dataset) -> Result<Self> {
-        let Training { data, inputs, target: mut values } = Training::numeric(data)?;
+        let Training { data, inputs, target } = Training::numeric(data)?;
+        Self::of_numbers(data, inputs, target)
+    }
+
+    pub fn of_numbers(data: Dataset, inputs: Schema, mut values: Vec<f64>) -> Result<Self> {
         let largest = values.iter().fold(0.0, |largest, value| value.abs().max(largest));
         let scale = if largest > 0.0 { scale_to(largest, 1.0) } else { 1.0 };
         values.iter_mut().for_each(|value| *value *= scale);

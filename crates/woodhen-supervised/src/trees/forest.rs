@@ -6,7 +6,7 @@ use rand::{Rng, distr::Uniform};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    ClassScores, ClassWeights, Classifier, Dataset, Error, Model, Note, Regressor, Result,
+    ClassScores, ClassWeights, Classifier, Dataset, Error, Model, Note, Regressor, Result, Source,
     display::{counted, number, write_notes},
     random, settings,
 };
@@ -17,12 +17,13 @@ use super::{
     ensemble::{Ensemble, for_blocks, impl_model},
     exact::{Ground, Grower, Limits, Measure, Plan},
     examples::{Examples, Target},
+    parts,
 };
 
 const MOST_TREES: usize = 1_000_000;
 
 /// How many columns each split draws. If none of them can split the node, as many again are drawn.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ColumnsPerSplit {
     /// The square root of their number, rounded down.
     SquareRoot,
@@ -85,15 +86,15 @@ pub struct RandomForestRegressor {
     common: Common,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-struct Common {
-    trees: usize,
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Common {
+    pub trees: usize,
     columns: ColumnsPerSplit,
     limits: Limits,
     random_cuts: bool,
     bootstrap: Option<bool>,
-    out_of_bag: bool,
-    seed: u64,
+    pub out_of_bag: bool,
+    pub seed: u64,
 }
 
 impl Common {
@@ -123,7 +124,7 @@ impl Common {
         }
     }
 
-    fn grow(&self, examples: &Examples, measure: Measure) -> Result<(Ensemble, Option<OutOfBag>)> {
+    pub fn grow(&self, examples: &Examples, measure: Measure) -> Result<(Ensemble, Option<OutOfBag>)> {
         let (n_rows, width) = (examples.n_rows(), examples.n_columns());
         let per_split = match self.columns {
             ColumnsPerSplit::SquareRoot => width.isqrt(),
@@ -254,6 +255,15 @@ impl RandomForestRegressor {
     pub fn loss(self, loss: Loss) -> Self {
         Self { loss, ..self }
     }
+
+    fn check(&self) -> Result<()> {
+        if self.common.random_cuts && self.loss == Loss::Absolute {
+            return Err(Error::setting(
+                "extremely randomised trees take only the squared loss; drop `extra_trees` or `loss`",
+            ));
+        }
+        self.common.check("RandomForestRegressor")
+    }
 }
 
 impl Classifier for RandomForest {
@@ -265,21 +275,31 @@ impl Classifier for RandomForest {
         let (ensemble, out_of_bag) = self.common.grow(&examples, Measure::Classes(self.criterion))?;
         Ok(RandomForestModel { ensemble, out_of_bag })
     }
+
+    /// Each part of the rows grows its share of the trees, so this is not the forest that `fit` grows.
+    fn fit_in_passes(&self, source: &Source) -> Result<Self::Model> {
+        self.common.check("RandomForest")?;
+        let ensemble =
+            parts::grow(source, &self.common, Measure::Classes(self.criterion), &self.class_weights)?;
+        Ok(RandomForestModel { ensemble, out_of_bag: None })
+    }
 }
 
 impl Regressor for RandomForestRegressor {
     type Model = RandomForestRegressorModel;
 
     fn fit(&self, data: &Dataset) -> Result<Self::Model> {
-        self.common.check("RandomForestRegressor")?;
-        if self.common.random_cuts && self.loss == Loss::Absolute {
-            return Err(Error::setting(
-                "extremely randomised trees take only the squared loss; drop `extra_trees` or `loss`",
-            ));
-        }
+        self.check()?;
         let (ensemble, out_of_bag) =
             self.common.grow(&Examples::numeric(data)?, Measure::Numbers(self.loss))?;
         Ok(RandomForestRegressorModel { ensemble, out_of_bag })
+    }
+
+    /// Each part of the rows grows its share of the trees, so this is not the forest that `fit` grows.
+    fn fit_in_passes(&self, source: &Source) -> Result<Self::Model> {
+        self.check()?;
+        let ensemble = parts::grow(source, &self.common, Measure::Numbers(self.loss), &ClassWeights::Equal)?;
+        Ok(RandomForestRegressorModel { ensemble, out_of_bag: None })
     }
 }
 

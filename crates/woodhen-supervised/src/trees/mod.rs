@@ -10,6 +10,7 @@ mod exact;
 mod examples;
 mod explain;
 mod forest;
+mod parts;
 mod print;
 mod single;
 mod splits;
@@ -24,6 +25,7 @@ pub use forest::{
     ColumnsPerSplit, OutOfBag, RandomForest, RandomForestModel, RandomForestRegressor,
     RandomForestRegressorModel,
 };
+pub(crate) use parts::register_passes;
 pub use single::{DecisionTree, DecisionTreeModel, DecisionTreeRegressor, DecisionTreeRegressorModel};
 pub use view::{Comparison, Condition, Decision, DecisionPath, NodeView, Outcome, TreeView};
 use woodhen_core::Registry;

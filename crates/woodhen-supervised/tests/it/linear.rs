@@ -5,12 +5,12 @@ use rand::Rng;
 use woodhen_check::Law;
 use woodhen_core::{
     ClassWeights, Classification, Classifier, ClassifierModel, Column, Dataset, ErrorKind, Features, KFold,
-    LeaveOneOut, Model, Monitor, Names, Note, Regressor, RegressorModel, SparseBuilder, Splitter,
+    LeaveOneOut, Model, Names, Note, Regressor, RegressorModel, SparseBuilder, Splitter,
     ndarray::{Array2, Axis},
     random,
 };
 use woodhen_kernels::simd::Level;
-use woodhen_supervised::linear::{LinearModel, LogisticSummary};
+use woodhen_supervised::linear::LinearModel;
 use woodhen_supervised::prelude::*;
 
 use crate::reference::{assert_close, assert_shares_work, column, labelled, laws, numbers, table, weighted};
@@ -104,12 +104,8 @@ fn separable_data_ends_and_a_cut_short_fit_says_so() {
 fn losses_of_batches_give_the_model_of_the_whole_table() {
     let (data, settings) = (weighted(labelled(table("x"))), exact().class_weights(ClassWeights::Balanced));
     let batches = [0..1, 1..25, 25..60].map(|rows| data.select_rows(rows).unwrap());
-    let mut summary = LogisticSummary::of(&batches[0]).unwrap();
-    batches[1..].iter().for_each(|batch| summary.merge(&LogisticSummary::of(batch).unwrap()).unwrap());
-    let merged = settings.fit_with(&summary, &Monitor::new(), |point| {
-        let mut loss = point.loss(&data.select_rows(0..0)?)?;
-        batches.iter().try_for_each(|batch| loss.merge(&point.loss(batch)?)).map(|()| loss)
-    });
+    let merged =
+        settings.fit_in_passes(&woodhen_core::Source::from_batches(move || Ok(batches.clone().map(Ok))));
     assert_close(merged.unwrap().coefficients(), settings.fit(&data).unwrap().coefficients(), 1e-6);
 }
 

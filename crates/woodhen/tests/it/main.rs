@@ -3,5 +3,6 @@
 mod catalogue;
 mod defaults;
 mod format;
+mod passes;
 mod serving;
 mod together;

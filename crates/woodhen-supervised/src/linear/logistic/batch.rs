@@ -1,18 +1,22 @@
 //! All that logistic regression asks of its rows: one summary, and then the loss at each point.
 
 use serde::{Deserialize, Serialize};
-use woodhen_core::{Dataset, Error, Levels, Matrix, Monitor, Result, Schema, Training, display::quoted};
+use woodhen_core::{
+    Dataset, Error, Levels, Matrix, Monitor, Result, Schema, Training, display::quoted, passes::Pass,
+};
 use woodhen_kernels::{
     moments::{CoMoments, Moments, Products, Rows},
     scoring::{Affine, Loss, Targets},
 };
 
 use super::model::n_outputs;
-use crate::statistics::{ClassTotals, Statistics, check_cells, require_fit};
+use crate::statistics::{ClassTotals, Statistics, check_cells, require_fit, statistics_pass};
+
+statistics_pass!(GatherSummary, "woodhen.logistic_summary", LogisticSummary);
 
 /// The classes and the spread of the columns, which the solver needs before its first iteration.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LogisticSummary {
+pub(crate) struct LogisticSummary {
     pub(super) inputs: Schema,
     pub(super) classes: ClassTotals,
     pub(super) columns: Moments,
@@ -21,8 +25,7 @@ pub struct LogisticSummary {
 }
 
 impl LogisticSummary {
-    /// The summary of one batch.
-    pub fn of(batch: &Dataset) -> Result<Self> {
+    fn of(batch: &Dataset) -> Result<Self> {
         Ok(Self::with_batch(batch)?.0)
     }
 
@@ -88,7 +91,7 @@ impl Statistics for LogisticSummary {
 
 /// Weights whose loss the solver wants to know. It can be sent to wherever the rows are.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LogisticPoint {
+pub(crate) struct LogisticPoint {
     pub(super) inputs: Schema,
     pub(super) classes: Levels,
     /// What multiplies the weights of each class's rows.
@@ -96,17 +99,18 @@ pub struct LogisticPoint {
     pub(super) scores: Affine,
 }
 
-impl LogisticPoint {
-    /// The log loss of one batch and its gradient, without the penalty. Columns and classes are found by
-    /// name, and the batch may have no rows.
-    pub fn loss(&self, batch: &Dataset) -> Result<BatchLoss> {
+impl Pass for LogisticPoint {
+    const TAG: &'static str = "woodhen.logistic_loss";
+    type Answer = Loss;
+
+    /// The log loss and its gradient, without the penalty.
+    fn answer(&self, batch: &Dataset) -> Result<Loss> {
         let shape = (self.inputs.n_columns(), n_outputs(self.classes.len()));
         require_fit(shape.0 > 0 && self.scores.shape() == shape && self.factors.len() == self.classes.len())?;
-        let data = self.inputs.align(&batch.labelled_rows()?.0)?;
+        let data = self.inputs.align(batch)?;
         let labels = data.labels()?;
         let find = |class: &String| {
-            let unknown =
-                || format!("the class {} is not in the summary; summarise every batch", quoted(class));
+            let unknown = || format!("the class {} appeared between two passes", quoted(class));
             self.classes
                 .find(class)
                 .map(|code| code as u32)
@@ -116,22 +120,10 @@ impl LogisticPoint {
         let classes = labels.indices().iter().map(|&class| codes[class as usize]).collect();
         Batch::new(&data, data.finite_matrix()?, classes).weighted(&self.factors).loss(self)
     }
-}
 
-/// The loss of a [`LogisticPoint`] on some rows, with its derivatives.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BatchLoss(pub(super) Loss);
-
-impl BatchLoss {
-    /// The weighted sum of the rows' log losses.
-    pub fn value(&self) -> f64 {
-        self.0.value
-    }
-
-    /// Adds the loss of the same point on other rows.
-    pub fn merge(&mut self, other: &Self) -> Result<()> {
-        let shape = |loss: &Loss| (loss.gradient.len(), loss.curvatures.len());
-        require_fit(shape(&self.0) == shape(&other.0)).map(|()| self.0.merge(&other.0))
+    fn merge(&self, ours: &mut Loss, theirs: Loss) -> Result<()> {
+        ours.merge(&theirs);
+        Ok(())
     }
 }
 
@@ -165,8 +157,8 @@ impl Batch {
         self
     }
 
-    pub fn loss(&self, point: &LogisticPoint) -> Result<BatchLoss> {
+    pub fn loss(&self, point: &LogisticPoint) -> Result<Loss> {
         let targets = Targets::Classes(&self.classes);
-        Ok(BatchLoss(Loss::of(&point.scores, &self.matrix, targets, self.weights.as_deref(), &self.monitor)?))
+        Ok(Loss::of(&point.scores, &self.matrix, targets, self.weights.as_deref(), &self.monitor)?)
     }
 }

@@ -3,19 +3,21 @@
 mod batch;
 mod model;
 
-pub use batch::{BatchLoss, LogisticPoint, LogisticSummary};
+use batch::LogisticSummary;
+pub(crate) use batch::{GatherSummary, LogisticPoint};
 pub use model::LogisticRegressionModel;
 use woodhen_core::{
-    ClassWeights, Classification, Classifier, ClassifierModel, Dataset, Monitor, Result, check_dense_budget,
-    settings,
+    ClassWeights, Classification, Classifier, ClassifierModel, Dataset, Monitor, Result, Source,
+    check_dense_budget, settings,
     trial::{self, Trial},
 };
+use woodhen_kernels::scoring::Loss;
 
 use super::{
     descent::{Descent, Solution},
     quasi_newton::Limits,
 };
-use crate::statistics::{check_spread, require_fit};
+use crate::statistics::{check_spread, gather_from, require_fit};
 
 /// What [`LogisticRegression`] charges for its weights `w`. Intercepts are always free.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -100,34 +102,6 @@ impl LogisticRegression {
         Self { class_weights: class_weights.into(), ..self }
     }
 
-    /// Fits on rows that are held elsewhere. `summary` describes them all, and `loss` gives the merged
-    /// [`LogisticPoint::loss`] of them all, once or so for each iteration.
-    ///
-    /// ```
-    /// use woodhen_core::{Dataset, Monitor};
-    /// use woodhen_supervised::{linear::*, statistics::Statistics};
-    ///
-    /// let here = Dataset::from_rows([[1.0], [3.0]])?.with_labels(["a", "b"])?;
-    /// let there = Dataset::from_rows([[2.0], [4.0]])?.with_labels(["a", "b"])?;
-    /// let mut summary = LogisticSummary::of(&here)?;
-    /// summary.merge(&LogisticSummary::of(&there)?)?;
-    /// let model = LogisticRegression::new().fit_with(&summary, &Monitor::new(), |point| {
-    ///     let mut loss = point.loss(&here)?;
-    ///     loss.merge(&point.loss(&there)?)?;
-    ///     Ok(loss)
-    /// })?;
-    /// assert!(model.coefficients()[[0, 0]] > 0.0);
-    /// # Ok::<(), woodhen_core::Error>(())
-    /// ```
-    pub fn fit_with(
-        &self,
-        summary: &LogisticSummary,
-        monitor: &Monitor,
-        loss: impl FnMut(&LogisticPoint) -> Result<BatchLoss>,
-    ) -> Result<LogisticRegressionModel> {
-        self.solve(summary, &mut None, monitor, loss)
-    }
-
     /// The strengths of the L1 and L2 terms against a loss of weight 1.
     fn strengths(&self) -> Result<(f64, f64)> {
         settings::positive("LogisticRegression::c", self.c)?;
@@ -150,7 +124,7 @@ impl LogisticRegression {
         summary: &LogisticSummary,
         warm: &mut Option<Vec<f64>>,
         monitor: &Monitor,
-        mut loss: impl FnMut(&LogisticPoint) -> Result<BatchLoss>,
+        mut loss: impl FnMut(LogisticPoint) -> Result<Loss>,
     ) -> Result<LogisticRegressionModel> {
         let ((l1, l2), LogisticSummary { inputs, classes, columns, sample }) = (self.strengths()?, summary);
         require_fit(summary.is_consistent())?;
@@ -181,7 +155,7 @@ impl LogisticRegression {
         };
         let Solution { model, point, iterations, notes } = descent.solve(start, monitor, |scores| {
             let (inputs, classes, factors) = (inputs.clone(), classes.names.clone(), factors.clone());
-            let BatchLoss(loss) = loss(&LogisticPoint { inputs, classes, factors, scores })?;
+            let loss = loss(LogisticPoint { inputs, classes, factors, scores })?;
             require_fit(
                 (loss.gradient.len(), loss.curvatures.len()) == ((columns.len() + 1) * n_outputs, n_outputs),
             )?;
@@ -205,7 +179,7 @@ impl LogisticRegression {
         order.sort_by(|&a, &b| candidates[a].c.total_cmp(&candidates[b].c));
         let mut warm = None;
         let fit = |at: usize| {
-            (at, candidates[at].solve(&summary, &mut warm, data.monitor(), |point| batch.loss(point)))
+            (at, candidates[at].solve(&summary, &mut warm, data.monitor(), |point| batch.loss(&point)))
         };
         let mut models: Vec<_> = order.into_iter().map(fit).collect();
         models.sort_by_key(|model| model.0);
@@ -219,6 +193,13 @@ impl Classifier for LogisticRegression {
     fn fit(&self, data: &Dataset) -> Result<LogisticRegressionModel> {
         self.strengths()?;
         Self::path(&[self], data)?.remove(0)
+    }
+
+    fn fit_in_passes(&self, source: &Source) -> Result<LogisticRegressionModel> {
+        self.strengths()?;
+        let summary = gather_from(source, GatherSummary {})?;
+        let fit = |rows: &Source| self.solve(&summary, &mut None, source.monitor(), |point| rows.ask(point));
+        Ok(source.labelled(fit)?.0)
     }
 
     fn try_each(candidates: &[&Self], train: &Dataset, test: &Dataset) -> Vec<Result<Trial<Classification>>> {

@@ -11,6 +11,7 @@ mod scan;
 pub(super) use grow::{Grower, grow_in_parallel};
 pub use prune::Pruning;
 pub(super) use prune::prune;
+use serde::{Deserialize, Serialize};
 use woodhen_core::{Dense, Matrix, Result, settings};
 use woodhen_kernels::{
     matrix::transposed,
@@ -21,7 +22,7 @@ use woodhen_kernels::{
 use super::examples::{Examples, SortedColumns, Target};
 
 /// What a classification tree's splits improve.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Criterion {
     /// The chance that two rows of a leaf differ in class.
     #[default]
@@ -34,7 +35,7 @@ pub enum Criterion {
 }
 
 /// What a regression tree's predictions lose.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Loss {
     /// The squared error, which the mean minimises.
     #[default]
@@ -43,14 +44,14 @@ pub enum Loss {
     Absolute,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Measure {
     Classes(Criterion),
     Numbers(Loss),
 }
 
 /// The limits on a tree's size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Limits {
     pub max_depth: Option<usize>,
     pub min_leaf: usize,

@@ -31,6 +31,7 @@ fn trees_obey() {
 #[test]
 fn forests_obey() {
     both_tables(|laws| {
+        let laws = laws.except(Law::InPasses, "each batch grows trees of its own");
         randomised(laws.clone()).check_classifier(&RandomForest::new().trees(5).out_of_bag(true)).unwrap();
         randomised(laws.clone())
             .check_regressor(&RandomForestRegressor::new().trees(4).columns_per_split(3).min_leaf(3))

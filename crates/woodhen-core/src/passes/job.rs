@@ -1,0 +1,213 @@
+//! One reading of the rows, as an engine sees it.
+
+use std::{any::Any, fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use woodhen_kernels::packed;
+
+use super::{Pass, view::View};
+use crate::{Dataset, Error, ErrorKind, Monitor, Result, Saved};
+
+/// What reads a [`Source`](super::Source)'s rows.
+pub trait Engine: Send + Sync + 'static {
+    /// Adds every batch, once, to [`Answers`] from [`Job::start`], and gives their merged bytes. It may stop
+    /// early once they have [`failed`](Answers::failed).
+    fn run(&self, job: Job, monitor: &Monitor) -> Result<Vec<u8>>;
+}
+
+type AnyAnswer = Box<dyn Any + Send + Sync>;
+
+pub(super) trait AnyPass: Send + Sync {
+    fn packed(&self) -> Result<Saved>;
+    fn batch_cells(&self) -> usize;
+    fn answer_any(&self, batch: &Dataset) -> Result<AnyAnswer>;
+    fn merge_any(&self, ours: &mut AnyAnswer, theirs: AnyAnswer) -> Result<()>;
+    fn write(&self, answer: &AnyAnswer) -> Result<Vec<u8>>;
+    fn read(&self, bytes: &[u8]) -> Result<AnyAnswer>;
+}
+
+const OWN_ANSWER: &str = "a pass holds only its own answers";
+
+impl<P: Pass> AnyPass for P {
+    fn packed(&self) -> Result<Saved> {
+        self.pack(P::TAG)
+    }
+
+    fn batch_cells(&self) -> usize {
+        P::BATCH_CELLS
+    }
+
+    fn answer_any(&self, batch: &Dataset) -> Result<AnyAnswer> {
+        Ok(Box::new(self.answer(batch)?))
+    }
+
+    fn merge_any(&self, ours: &mut AnyAnswer, theirs: AnyAnswer) -> Result<()> {
+        self.merge(ours.downcast_mut().expect(OWN_ANSWER), *theirs.downcast().expect(OWN_ANSWER))
+    }
+
+    fn write(&self, answer: &AnyAnswer) -> Result<Vec<u8>> {
+        encode(answer.downcast_ref::<P::Answer>().expect(OWN_ANSWER))
+    }
+
+    fn read(&self, bytes: &[u8]) -> Result<AnyAnswer> {
+        Ok(Box::new(decode::<P::Answer>(bytes)?))
+    }
+}
+
+fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    rmp_serde::to_vec_named(value)
+        .map_err(|error| Error::new(ErrorKind::Unsupported, format!("an answer cannot be sent: {error}")))
+}
+
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    rmp_serde::from_slice(bytes).map_err(garbled)
+}
+
+pub(super) fn garbled(how: impl fmt::Display) -> Error {
+    let cure = "run the same release of woodhen on every machine";
+    Error::data(format!("an answer cannot be read ({how}); {cure}"))
+}
+
+/// Passes that see the same rows and columns.
+#[derive(Clone)]
+pub(super) struct Group {
+    pub view: View,
+    pub passes: Vec<Arc<dyn AnyPass>>,
+}
+
+/// Some passes that one reading of the rows answers. Cheap to clone.
+#[derive(Clone)]
+pub struct Job(pub(super) Arc<[Group]>);
+
+impl Job {
+    pub(super) fn passes(&self) -> impl Iterator<Item = &Arc<dyn AnyPass>> {
+        self.0.iter().flat_map(|group| &group.passes)
+    }
+
+    /// How many cells a batch should have.
+    pub fn batch_cells(&self) -> usize {
+        self.passes().map(|pass| pass.batch_cells()).max().unwrap_or(1)
+    }
+
+    /// The answers of no rows.
+    pub fn start(&self) -> Answers {
+        Answers { job: self.clone(), replies: self.passes().map(|_| Reply::default()).collect() }
+    }
+
+    /// What [`Catalog::job`](super::Catalog::job) reads on another machine.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let pack = |group: &Group| {
+            let parts = [group.view.pack()].into_iter().chain(group.passes.iter().map(|pass| pass.packed()));
+            Ok(Saved::new("group", &())?.holding(parts.collect::<Result<_>>()?))
+        };
+        let groups = self.0.iter().map(pack).collect::<Result<_>>()?;
+        let mut bytes = Vec::new();
+        Saved::new("job", &super::catalog::RELEASE)?.holding(groups).write_to(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Job").field("passes", &self.passes().count()).finish_non_exhaustive()
+    }
+}
+
+/// How one pass has fared. Its failure is its own, so that one bad candidate does not end a search.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Reply<A> {
+    pub answer: Result<Option<A>>,
+    pub missing_targets: usize,
+}
+
+impl<A> Default for Reply<A> {
+    fn default() -> Self {
+        Self { answer: Ok(None), missing_targets: 0 }
+    }
+}
+
+impl Reply<AnyAnswer> {
+    fn add(&mut self, pass: &dyn AnyPass, other: Self) {
+        self.missing_targets += other.missing_targets;
+        match (&mut self.answer, other.answer) {
+            (Err(_), _) | (_, Ok(None)) => {}
+            (Ok(Some(ours)), Ok(Some(theirs))) => {
+                if let Err(error) = pass.merge_any(ours, theirs) {
+                    self.answer = Err(error);
+                }
+            }
+            (ours, theirs) => *ours = theirs,
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Encoded(#[serde(with = "packed")] pub Vec<u8>);
+
+/// What some batches say to the passes of a [`Job`].
+pub struct Answers {
+    job: Job,
+    replies: Vec<Reply<AnyAnswer>>,
+}
+
+impl Answers {
+    /// Puts each pass to one more batch, or records why the batch could not be read.
+    pub fn add(&mut self, batch: Result<Dataset>) {
+        let mut replies = &mut self.replies[..];
+        for group in self.job.0.iter() {
+            let own = replies.split_off_mut(..group.passes.len()).expect("a reply for each pass");
+            if own.iter().all(|reply| reply.answer.is_err()) {
+                continue;
+            }
+            let seen = batch.clone().and_then(|batch| group.view.of(&batch));
+            let missing_targets = seen.as_ref().map_or(0, |seen| seen.1);
+            for (pass, reply) in group.passes.iter().zip(own).filter(|(_, reply)| reply.answer.is_ok()) {
+                let rows = seen.clone().map(|seen| seen.0);
+                let answer = rows.and_then(|rows| rows.map(|rows| pass.answer_any(&rows)).transpose());
+                reply.add(&**pass, Reply { answer: answer.map_err(Error::in_batch), missing_targets });
+            }
+        }
+    }
+
+    /// Adds what [`to_bytes`](Self::to_bytes) gave for other batches.
+    pub fn merge(&mut self, bytes: &[u8]) -> Result<()> {
+        let theirs = read_replies(&self.job, bytes)?;
+        for ((pass, ours), Reply { answer, missing_targets }) in
+            self.job.passes().zip(&mut self.replies).zip(theirs)
+        {
+            let answer = answer.and_then(|answer| answer.map(|bytes| pass.read(&bytes.0)).transpose());
+            ours.add(&**pass, Reply { answer, missing_targets });
+        }
+        Ok(())
+    }
+
+    /// The first error, if every pass has met one, so that further batches would change nothing.
+    pub fn failed(&self) -> Option<&Error> {
+        let all_failed = self.replies.iter().all(|reply| reply.answer.is_err());
+        self.replies.first()?.answer.as_ref().err().filter(|_| all_failed)
+    }
+
+    /// The answers, for [`merge`](Self::merge) or as the result of [`Engine::run`].
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let write = |(pass, reply): (&Arc<dyn AnyPass>, &Reply<AnyAnswer>)| Reply {
+            answer: match &reply.answer {
+                Ok(answer) => answer.as_ref().map(|answer| pass.write(answer).map(Encoded)).transpose(),
+                Err(error) => Err(error.clone()),
+            },
+            missing_targets: reply.missing_targets,
+        };
+        encode(&self.job.passes().zip(&self.replies).map(write).collect::<Vec<_>>())
+    }
+}
+
+impl fmt::Debug for Answers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Answers").field("job", &self.job).finish_non_exhaustive()
+    }
+}
+
+/// A reply for each pass of `job`, from what [`Answers::to_bytes`] gave.
+pub(super) fn read_replies(job: &Job, bytes: &[u8]) -> Result<Vec<Reply<Encoded>>> {
+    let replies: Vec<_> = decode(bytes)?;
+    if replies.len() == job.passes().count() { Ok(replies) } else { Err(garbled("it is to another job")) }
+}
