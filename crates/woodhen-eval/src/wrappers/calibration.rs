@@ -5,8 +5,8 @@ use std::{fmt, sync::Arc};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, BoxedClassifierModel, Classifier, ClassifierModel, Dataset, Loadable, Model, Note, Registry,
-    Result, Saved, Splitter,
+    AnyModel, BoxedClassifierModel, Classifier, ClassifierModel, Dataset, Loadable, Note, Registry, Result,
+    Saved, Splitter,
     display::{Table, counted, number},
     role::Classify,
 };

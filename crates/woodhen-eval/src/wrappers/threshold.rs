@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, BoxedClassifierModel, Classifier, ClassifierModel, Dataset, ErrorKind, Loadable, Model, Note,
+    AnyModel, BoxedClassifierModel, Classifier, ClassifierModel, Dataset, ErrorKind, Loadable, Note,
     Registry, Result, Saved, Splitter,
     display::{quoted, write_notes},
     role::Classify,
