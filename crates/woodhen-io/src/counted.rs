@@ -27,7 +27,7 @@ use crate::{
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Counted {
-    decoding: Decoding,
+    pub(crate) decoding: Decoding,
 }
 
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use crate::{
     Arff, Batches, Counted, Csv, Inferred, LibSvm,
     blocks::Blocks,
     counted, libsvm,
-    source::{Decoding, Source},
+    source::{Decoding, Source, reader_methods},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +41,7 @@ impl Format {
     }
 
     /// The contents decide where they can, since files are often misnamed.
-    pub fn of(source: &mut Source<'_>, extension: &str) -> Result<Self> {
+    fn of(source: &mut Source<'_>, decoding: &Decoding) -> Result<Self> {
         let foreign = |name: &str| {
             Err(unsupported(format!("this is {name}, which cannot be read here; save the table as CSV")))
         };
@@ -55,7 +55,7 @@ impl Format {
             _ => {}
         }
         let (mut lines, mut left) = (Vec::new(), 10_000);
-        Blocks::new(source.text(&Decoding::default())?).take_lines(|line| {
+        Blocks::new(source.text(decoding)?).take_lines(|line| {
             let line = line.trim();
             if !line.is_empty() && !line.starts_with(['%', '#']) {
                 lines.push(line[..line.floor_char_boundary(200)].to_owned());
@@ -67,7 +67,7 @@ impl Format {
         let starts = |openings: &[&str]| openings.iter().any(|opening| first.starts_with(opening));
         // A row of LibSVM may hold nothing but its label.
         let telling = lines.iter().find(|line| crate::number::plain(line).is_none());
-        match Self::named_by(extension) {
+        match Self::named_by(&source.extension) {
             _ if starts(&["@relation", "@attribute"]) => Ok(Self::Arff),
             _ if starts(&["<!doctype", "<html", "<?xml"]) => foreign("a web page or XML"),
             _ if starts(&["{\"", "[{", "[["]) || first == "{" || first == "[" => foreign("JSON"),
@@ -77,29 +77,64 @@ impl Format {
             None => Ok(Self::Delimited),
         }
     }
+}
 
-    pub fn load(self, source: Source<'_>) -> Result<(Dataset, Inferred)> {
-        match self {
-            Self::Delimited => Csv::new().load(source),
-            Self::Arff => Arff::new().load(source),
-            Self::LibSvm => LibSvm::new().load(source),
-            Self::Counted => Counted::new().load(source),
+/// Reads a file of any format, as [`read`](crate::read) does, with the settings that all formats share.
+///
+/// ```
+/// use woodhen_core::{ErrorKind, Monitor};
+///
+/// let monitor = Monitor::new();
+/// let reader = woodhen_io::AnyFormat::new().encoding("windows-1252").monitor(monitor.clone());
+/// assert_eq!(reader.read_from(&b"town,rain\nMalm\xf6,1.5\n"[..])?.n_rows(), 1);
+/// monitor.cancel(); // usually from another thread
+/// assert_eq!(reader.read_from(&b"1 1:0.5\n"[..]).unwrap_err().kind(), ErrorKind::Cancelled);
+/// # Ok::<(), woodhen_core::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AnyFormat {
+    decoding: Decoding,
+}
+
+/// A format's reader with these shared settings.
+macro_rules! reader {
+    ($reader:ident, $decoding:expr) => {{
+        let mut reader = $reader::new();
+        reader.decoding = $decoding.clone();
+        reader
+    }};
+}
+
+impl AnyFormat {
+    /// A reader that guesses everything.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    reader_methods!();
+
+    fn load(&self, mut source: Source<'_>) -> Result<(Dataset, Inferred)> {
+        match Format::of(&mut source, &self.decoding)? {
+            Format::Delimited => reader!(Csv, self.decoding).load(source),
+            Format::Arff => reader!(Arff, self.decoding).load(source),
+            Format::LibSvm => reader!(LibSvm, self.decoding).load(source),
+            Format::Counted => reader!(Counted, self.decoding).load(source),
             #[cfg(feature = "spreadsheets")]
-            Self::Workbook => crate::Spreadsheet::new().load(source),
+            Format::Workbook => crate::Spreadsheet::new().cells(reader!(Csv, self.decoding)).load(source),
             #[cfg(not(feature = "spreadsheets"))]
-            Self::Workbook => Err(unsupported(
+            Format::Workbook => Err(unsupported(
                 "this is a workbook or an archive; turn on the `spreadsheets` feature, or save the table as CSV",
             )),
         }
     }
 
-    pub fn load_batches(self, source: Source<'_>, size: usize) -> Result<Batches<'_>> {
-        match self {
-            Self::Delimited => Csv::new().load_batches(source, size),
-            Self::Arff => Arff::new().load_batches(source, size),
-            Self::LibSvm => LibSvm::new().load_batches(source, size),
-            Self::Counted => Counted::new().load_batches(source, size),
-            Self::Workbook => {
+    fn load_batches<'a>(&self, mut source: Source<'a>, size: usize) -> Result<Batches<'a>> {
+        match Format::of(&mut source, &self.decoding)? {
+            Format::Delimited => reader!(Csv, self.decoding).load_batches(source, size),
+            Format::Arff => reader!(Arff, self.decoding).load_batches(source, size),
+            Format::LibSvm => reader!(LibSvm, self.decoding).load_batches(source, size),
+            Format::Counted => reader!(Counted, self.decoding).load_batches(source, size),
+            Format::Workbook => {
                 Err(unsupported("a workbook cannot be read in batches; read it whole, or save it as CSV"))
             }
         }

@@ -40,38 +40,34 @@ pub use batches::Batches;
 pub use counted::Counted;
 pub use csv::{ColumnKind, Csv, write::CsvWriter};
 pub use date::DateOrder;
+pub use format::AnyFormat;
 use format::Format;
 pub use inferred::Inferred;
 pub use libsvm::LibSvm;
 pub use predictions::Predictions;
-use source::Source;
+use source::{Source, Watcher};
 #[cfg(feature = "spreadsheets")]
 pub use spreadsheet::Spreadsheet;
 use woodhen_core::{Dataset, Error, ErrorKind, Result};
 
-/// Reads a file of any format that this crate knows.
+/// Reads a file of any format that this crate knows. [`AnyFormat`] does the same with settings.
 pub fn read(path: impl AsRef<Path>) -> Result<Dataset> {
-    inspect(path).map(|(data, _)| data)
+    AnyFormat::new().read(path)
 }
 
 /// Like [`read`], from any source of bytes.
 pub fn read_from(reader: impl Read + Send) -> Result<Dataset> {
-    let mut source = Source::stream(reader);
-    Format::of(&mut source, "")?.load(source).map(|(data, _)| data)
+    AnyFormat::new().read_from(reader)
 }
 
 /// Like [`read`], and says what was inferred about the file.
 pub fn inspect(path: impl AsRef<Path>) -> Result<(Dataset, Inferred)> {
-    let path = path.as_ref();
-    with_file(path, |mut source| Format::of(&mut source, &format::extension(path))?.load(source))
+    AnyFormat::new().inspect(path)
 }
 
 /// Reads a file of any text format in constant memory, `rows` rows at a time.
 pub fn batches(path: impl AsRef<Path>, rows: usize) -> Result<Batches<'static>> {
-    let path = path.as_ref();
-    with_file(path, |mut source| {
-        Ok(Format::of(&mut source, &format::extension(path))?.load_batches(source, rows)?.in_file(path))
-    })
+    AnyFormat::new().batches(path, rows)
 }
 
 /// Writes a table in the format that the file's name ends in: `.csv`, `.tsv`, `.arff` or `.libsvm`, and then
@@ -100,8 +96,12 @@ pub fn write_predictions(
     write(path, &predictions.to_table(rows)?)
 }
 
-fn with_file<T>(path: &Path, read: impl FnOnce(Source<'static>) -> Result<T>) -> Result<T> {
-    Source::open(path).and_then(read).map_err(|error| error.in_file(path))
+fn with_file<T>(
+    path: &Path,
+    watcher: &Watcher,
+    read: impl FnOnce(Source<'static>) -> Result<T>,
+) -> Result<T> {
+    Source::open(path, watcher).and_then(read).map_err(|error| error.in_file(path))
 }
 
 #[cold]

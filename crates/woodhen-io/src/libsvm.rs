@@ -33,7 +33,7 @@ use crate::{
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LibSvm {
-    decoding: Decoding,
+    pub(crate) decoding: Decoding,
     indices: Option<RangeInclusive<usize>>,
 }
 

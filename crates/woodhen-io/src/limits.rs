@@ -20,8 +20,14 @@ pub const UNPACKED_BYTES: u64 = 32 << 20;
 /// See [`UNPACKED_BYTES`].
 pub const UNPACKED_RATIO: u64 = 250;
 
+/// A workbook's cells may take this many bytes of memory, plus [`WORKBOOK_RATIO`] for each byte of the file.
+pub const WORKBOOK_BYTES: u64 = 128 << 20;
+
+/// See [`WORKBOOK_BYTES`].
+pub const WORKBOOK_RATIO: u64 = 1_000;
+
 /// The most cells that a file may leave out although the table must store them, plus
-/// [`OMITTED_RATIO`] for each byte of the file. Sparse ARFF rows and scattered worksheets omit cells.
+/// [`OMITTED_RATIO`] for each byte of the file. Sparse ARFF rows omit cells.
 pub const OMITTED_CELLS: usize = 1 << 24;
 
 /// See [`OMITTED_CELLS`].

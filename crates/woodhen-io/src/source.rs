@@ -9,9 +9,9 @@ use std::{
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
-use woodhen_core::{Error, Result, display::quoted};
+use woodhen_core::{Dataset, Error, Monitor, Result, Task, display::quoted};
 
-use crate::limits;
+use crate::{Batches, Inferred, limits};
 
 pub(crate) type Bytes<'a> = Box<dyn Read + Send + 'a>;
 
@@ -20,48 +20,105 @@ pub(crate) type Bytes<'a> = Box<dyn Read + Send + 'a>;
 pub(crate) struct Decoding {
     pub encoding: Option<String>,
     pub max_unpacked: Option<u64>,
+    pub watcher: Watcher,
+}
+
+/// A reader's monitor. It has no say in what is read, and so none in whether two readers are equal.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Watcher(pub Option<Monitor>);
+
+impl PartialEq for Watcher {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// Bytes that can be read again from the start: a file is sought, and a stream is remembered.
-pub(crate) enum Source<'a> {
+pub(crate) struct Source<'a> {
+    origin: Origin<'a>,
+    /// The lower-case extension of the file's name.
+    pub extension: String,
+    pub monitor: Monitor,
+    /// The pass that is being reported. A look at the first rows is part of the pass that follows it.
+    task: Option<Task>,
+    total: usize,
+    position: usize,
+    reported: usize,
+}
+
+enum Origin<'a> {
     File(File),
     Stream { reader: Bytes<'a>, seen: Cursor<Vec<u8>>, remembering: bool },
 }
 
 impl<'a> Source<'a> {
-    pub fn open(path: &Path) -> Result<Self> {
-        let file = File::open(path)?;
-        Ok(if file.metadata()?.is_file() { Self::File(file) } else { Self::stream(file) })
+    fn new(origin: Origin<'a>, total: usize, watcher: &Watcher) -> Self {
+        let monitor = watcher.0.clone().unwrap_or_default();
+        Self { origin, extension: String::new(), monitor, task: None, total, position: 0, reported: 0 }
     }
 
-    pub fn stream(reader: impl Read + Send + 'a) -> Self {
-        Self::Stream { reader: Box::new(reader), seen: Cursor::default(), remembering: true }
+    pub fn open(path: &Path, watcher: &Watcher) -> Result<Self> {
+        let file = File::open(path)?;
+        let found = file.metadata()?;
+        let source = match found.is_file() {
+            true => Self::new(Origin::File(file), found.len() as usize, watcher),
+            false => Self::stream(file, watcher),
+        };
+        Ok(Self { extension: crate::format::extension(path), ..source })
+    }
+
+    pub fn stream(reader: impl Read + Send + 'a, watcher: &Watcher) -> Self {
+        let origin = Origin::Stream { reader: Box::new(reader), seen: Cursor::default(), remembering: true };
+        Self::new(origin, usize::MAX, watcher)
     }
 
     #[cfg(feature = "spreadsheets")]
-    pub fn held(bytes: Vec<u8>) -> Self {
-        Self::Stream { reader: Box::new(io::empty()), seen: Cursor::new(bytes), remembering: true }
+    pub fn held(bytes: Vec<u8>, monitor: Monitor) -> Self {
+        let (total, seen) = (bytes.len(), Cursor::new(bytes));
+        let origin = Origin::Stream { reader: Box::new(io::empty()), seen, remembering: true };
+        Self::new(origin, total, &Watcher(Some(monitor)))
+    }
+
+    /// What `load` makes of these bytes, under their monitor.
+    pub fn table(
+        self,
+        load: impl FnOnce(Self) -> Result<(Dataset, Inferred)>,
+    ) -> Result<(Dataset, Inferred)> {
+        let monitor = self.monitor.clone();
+        let loaded = load(self);
+        // Other libraries report a cancelled read as damage.
+        monitor.check()?;
+        loaded.map(|(data, inferred)| (data.with_monitor(monitor), inferred))
+    }
+
+    /// The batches that `load` makes of these bytes, under their monitor.
+    pub fn batches(self, load: impl FnOnce(Self) -> Result<Batches<'a>>) -> Result<Batches<'a>> {
+        let monitor = self.monitor.clone();
+        let watched =
+            move |batch: Result<Dataset>| Ok(monitor.check().and(batch)?.with_monitor(monitor.clone()));
+        Ok(Batches::new(load(self)?.map(watched)))
     }
 
     /// All the bytes, as stored.
     #[cfg(feature = "spreadsheets")]
     pub fn into_bytes(self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.for_last_reading()?.read_to_end(&mut bytes)?;
+        self.for_last_reading()?.read_to_end(&mut bytes).map_err(read_error)?;
         Ok(bytes)
     }
 
     pub fn size(&self) -> Option<u64> {
-        match self {
-            Self::File(file) => file.metadata().ok().map(|metadata| metadata.len()),
-            Self::Stream { .. } => None,
-        }
+        matches!(self.origin, Origin::File(_)).then_some(self.total as u64)
     }
 
-    pub fn rewind(&mut self) -> Result<()> {
-        match self {
-            Self::File(file) => Ok(file.rewind()?),
-            Self::Stream { seen, .. } => Ok(seen.rewind()?),
+    fn rewind(&mut self) -> Result<()> {
+        self.position = 0;
+        if self.reported == self.total {
+            (self.task, self.reported) = (None, 0);
+        }
+        match &mut self.origin {
+            Origin::File(file) => Ok(file.rewind()?),
+            Origin::Stream { seen, .. } => Ok(seen.rewind()?),
         }
     }
 
@@ -84,7 +141,7 @@ impl<'a> Source<'a> {
 
     fn for_last_reading(mut self) -> Result<Self> {
         self.rewind()?;
-        if let Self::Stream { remembering, .. } = &mut self {
+        if let Origin::Stream { remembering, .. } = &mut self.origin {
             *remembering = false;
         }
         Ok(self)
@@ -92,6 +149,17 @@ impl<'a> Source<'a> {
 }
 
 impl Read for Source<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.origin.read(buffer)?;
+        self.position = self.position.saturating_add(count).min(self.total);
+        let fresh = self.position.saturating_sub(self.reported);
+        self.reported += fresh;
+        let task = self.task.get_or_insert_with(|| self.monitor.task("reading", self.total));
+        task.advance(fresh).map(|()| count).map_err(io::Error::other)
+    }
+}
+
+impl Read for Origin<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::File(file) => file.read(buffer),
@@ -207,20 +275,40 @@ macro_rules! reader_methods {
             self
         }
 
+        /// Reports the bytes read to `monitor`, which can cancel the reading and stays with the table.
+        pub fn monitor(mut self, monitor: woodhen_core::Monitor) -> Self {
+            self.decoding.watcher.0 = Some(monitor);
+            self
+        }
+
         /// Reads a file.
         pub fn read(&self, path: impl AsRef<std::path::Path>) -> Result<Dataset> {
-            crate::with_file(path.as_ref(), |source| self.load(source)).map(|(data, _)| data)
+            self.inspect(path).map(|(data, _)| data)
         }
 
         /// Reads from any source of bytes.
         pub fn read_from(&self, reader: impl std::io::Read + Send) -> Result<Dataset> {
-            self.load(Source::stream(reader)).map(|(data, _)| data)
+            self.inspect_from(reader).map(|(data, _)| data)
+        }
+
+        /// Reads a file, and says what was inferred about it.
+        pub fn inspect(&self, path: impl AsRef<std::path::Path>) -> Result<(Dataset, Inferred)> {
+            crate::with_file(path.as_ref(), &self.decoding.watcher, |source| {
+                source.table(|source| self.load(source))
+            })
+        }
+
+        /// Reads from any source of bytes, and says what was inferred about it.
+        pub fn inspect_from(&self, reader: impl std::io::Read + Send) -> Result<(Dataset, Inferred)> {
+            Source::stream(reader, &self.decoding.watcher).table(|source| self.load(source))
         }
 
         /// Reads a file in constant memory, `rows` rows at a time.
         pub fn batches(&self, path: impl AsRef<std::path::Path>, rows: usize) -> Result<Batches<'static>> {
             let path = path.as_ref();
-            crate::with_file(path, |source| Ok(self.load_batches(source, rows)?.in_file(path)))
+            crate::with_file(path, &self.decoding.watcher, |source| {
+                Ok(source.batches(|source| self.load_batches(source, rows))?.in_file(path))
+            })
         }
 
         /// Reads from any source of bytes in constant memory, `rows` rows at a time.
@@ -229,7 +317,7 @@ macro_rules! reader_methods {
             reader: impl std::io::Read + Send + 'a,
             rows: usize,
         ) -> Result<Batches<'a>> {
-            self.load_batches(Source::stream(reader), rows)
+            Source::stream(reader, &self.decoding.watcher).batches(|source| self.load_batches(source, rows))
         }
     };
 }

@@ -45,7 +45,7 @@ use crate::Arrow;
 pub struct Parquet {
     arrow: Arrow,
     max_unpacked: Option<u64>,
-    monitor: Monitor,
+    monitor: Option<Monitor>,
 }
 
 impl Parquet {
@@ -82,7 +82,7 @@ impl Parquet {
 
     /// Reports the rows read to `monitor`, which can cancel the reading and stays with the table.
     pub fn monitor(self, monitor: Monitor) -> Self {
-        Self { monitor, ..self }
+        Self { monitor: Some(monitor), ..self }
     }
 
     /// Reads a file, or the parts in a folder and the folders below it.
@@ -109,7 +109,7 @@ impl Parquet {
 
     fn open(&self, path: &Path) -> Result<Table> {
         let open = |(path, keys): folder::Found| {
-            self.monitor.check()?;
+            self.monitor.iter().try_for_each(Monitor::check)?;
             Location::file(&path).and_then(|file| Part::open(file, keys)).map_err(|error| error.in_file(path))
         };
         let parts: Vec<Result<Part>> = folder::parts(path)?.into_par_iter().map(open).collect();

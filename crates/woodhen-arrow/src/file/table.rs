@@ -48,7 +48,7 @@ impl Table {
             limit: settings
                 .max_unpacked
                 .unwrap_or(packed.saturating_mul(UNPACKED_RATIO).saturating_add(UNPACKED_BYTES)),
-            monitor: settings.monitor.clone(),
+            monitor: settings.monitor.clone().unwrap_or_default(),
             parts,
             schema,
             plan,

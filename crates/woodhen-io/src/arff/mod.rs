@@ -35,7 +35,7 @@ use crate::{
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Arff {
-    decoding: Decoding,
+    pub(crate) decoding: Decoding,
     relation: Option<String>,
 }
 

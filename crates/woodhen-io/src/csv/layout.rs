@@ -11,7 +11,8 @@ use super::{
     reading::{Missing, Presence, composed},
     sample::Sample,
     sniff::sniff,
-    split::{Dialect, Fields, text_after_quote},
+    split::{Cell, Dialect, Fields, Quoting, text_after_quote},
+    write::{could_be_columns, needs_quotes},
 };
 use crate::{
     blocks::{Block, Blocks, after_lines, last_line_end},
@@ -33,8 +34,10 @@ pub(crate) struct Layout {
     pub header: Option<usize>,
     /// One for each field of a row.
     pub names: Vec<String>,
-    /// The columns that are left out if they are empty.
+    /// The columns that the header does not name.
     pub unnamed: Vec<bool>,
+    /// Whether quotes are taken to hide nothing only for want of one that would. Such a one is an error.
+    pub wary: bool,
 }
 
 /// A file's layout, and what its first rows say about its columns.
@@ -119,12 +122,6 @@ impl Layout {
                 names.resize(sample.width, String::new());
             }
         }
-        // With no header only trailing columns can be left out, or the others would move.
-        let kept =
-            |column: usize| sample.rows.iter().any(|row| column < row.len() && !is_empty(row.start + column));
-        let last_kept = (0..names.len()).rfind(|&column| has_header || kept(column)).unwrap_or(0);
-        let unnamed =
-            |(column, name): (usize, &String)| if has_header { name.is_empty() } else { column > last_kept };
         Ok(Self {
             dialect: sample.dialect,
             encoding: "",
@@ -132,7 +129,8 @@ impl Layout {
             title_lines,
             lines: if has_header { sample.line(first.end) - 1 } else { title_lines },
             header: has_header.then_some(first.len()),
-            unnamed: names.iter().enumerate().map(unnamed).collect(),
+            unnamed: names.iter().map(String::is_empty).collect(),
+            wary: sample.dialect.quoting == Quoting::Loose,
             names: header::distinct(&names),
         })
     }
@@ -213,8 +211,19 @@ impl Layout {
 
     /// Replaces the evidence of some columns, in ascending order, with that of every row.
     pub fn survey(&self, text: Decoded<'_>, columns: &[usize], evidence: &mut [Evidence]) -> Result<()> {
-        let (mut body, mut buffer, mut fields) = (self.body(text)?, Vec::new(), Fields::default());
         columns.iter().for_each(|&column| evidence[column] = Evidence::new(evidence[column].unit.take()));
+        self.each_block(text, |block, fields, lines| {
+            self.weigh(block, fields, fields.rows(block), lines, columns, evidence).map(|()| true)
+        })
+    }
+
+    /// Shows `visit` each block's fields and the number of lines before it, until it returns false.
+    pub fn each_block(
+        &self,
+        text: Decoded<'_>,
+        mut visit: impl FnMut(Block<'_>, &Fields, u64) -> Result<bool>,
+    ) -> Result<()> {
+        let (mut body, mut buffer, mut fields) = (self.body(text)?, Vec::new(), Fields::default());
         loop {
             let shift = |error| after_lines(error, body.lines);
             if !body.blocks.next(&mut buffer, |bytes| self.dialect.cut(bytes)).map_err(shift)? {
@@ -222,11 +231,12 @@ impl Layout {
             }
             let block = Block::new(&mut buffer, body.blocks.encoding()).map_err(shift)?;
             fields.find(block, self.dialect);
-            self.weigh(block, &fields, fields.rows(block), body.lines, columns, evidence)?;
-            if let Some(at) = fields.unclosed {
-                return Err(shift(unclosed_quote().at_line(block.line_at(at))));
+            let more = visit(block, &fields, body.lines)?;
+            match fields.unclosed {
+                Some(at) => return Err(shift(unclosed_quote().at_line(block.line_at(at)))),
+                None if more => body.lines += block.n_lines(),
+                None => return Ok(()),
             }
-            body.lines += block.n_lines();
         }
     }
 }
@@ -234,8 +244,9 @@ impl Layout {
 /// Whether every field is quoted, even one that has no need to be.
 fn quotes_everything(sample: &Sample<'_>) -> bool {
     let cells = || sample.rows.iter().flat_map(|row| row.clone().map(|field| sample.cell(field)));
-    let needless =
-        |cell: super::split::Cell<'_>| cell.quoted && !super::write::needs_quotes(&cell.text, b',');
+    let needless = |cell: Cell<'_>| {
+        cell.quoted && !needs_quotes(&cell.text, b',') && !could_be_columns(&cell.text, sample.width)
+    };
     cells().all(|cell| cell.quoted || cell.text.is_empty()) && cells().any(needless)
 }
 

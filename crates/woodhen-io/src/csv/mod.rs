@@ -5,6 +5,7 @@ pub(crate) mod evidence;
 mod header;
 pub(crate) mod layout;
 mod parse;
+mod quoting;
 mod read;
 pub(crate) mod reading;
 mod sample;
@@ -12,7 +13,7 @@ mod sniff;
 pub(crate) mod split;
 pub(crate) mod write;
 
-use std::path::Path;
+use std::ops::Range;
 
 pub use header::distinct;
 pub use reading::ColumnKind;
@@ -57,8 +58,11 @@ pub struct Csv {
     header: Option<bool>,
     pub(crate) skip_lines: Option<u64>,
     totals_row: Option<bool>,
+    /// Of the empty fields that end every row of a file with no header, those before this range are columns
+    /// and those after it are not. Those within it could be either.
+    doubtful_fields: Option<Range<usize>>,
     missing: Option<Vec<String>>,
-    decimal_comma: Option<bool>,
+    pub(crate) decimal_comma: Option<bool>,
     date_order: Option<DateOrder>,
     declared: Vec<(ColumnRef, Declared)>,
     /// Like `declared`, for columns that the file need not have.
@@ -104,8 +108,13 @@ impl Csv {
         Self { totals_row: Some(totals), ..self }
     }
 
+    /// Whether empty fields that end every row of a file with no header are left out, or are empty columns.
+    pub fn trailing_delimiter(self, trailing: bool) -> Self {
+        Self { doubtful_fields: Some(if trailing { 0..0 } else { usize::MAX..usize::MAX }), ..self }
+    }
+
     /// What stands for a missing cell, in place of `?`, `NA`, `N/A`, `n/a`, `#N/A`, `NaN` and `NULL`. An
-    /// empty cell always does.
+    /// empty cell always does. Among numbers, `-999` also stands for `-999.0`.
     pub fn missing<S: Into<String>>(self, markers: impl IntoIterator<Item = S>) -> Self {
         Self { missing: Some(markers.into_iter().map(Into::into).collect()), ..self }
     }
@@ -165,12 +174,19 @@ impl Csv {
         };
         self.header = self.header.or(earlier.header());
         let columns = earlier.readings().iter();
+        let width = columns.clone().filter(|(_, reading)| *reading != Reading::Blank).count();
+        self.doubtful_fields.get_or_insert(width..width);
         self.hints.extend(columns.filter_map(|(name, reading)| Some((name.clone(), declared(reading)?))));
         self
     }
 
     /// Reads as categories or text the columns that a fitted model takes as such, whatever they look like.
     pub fn for_inputs(mut self, inputs: &Schema) -> Self {
+        // One more field than the model has columns is a feature if the row also holds a target before it.
+        let (width, target) = (inputs.n_columns(), inputs.target_name());
+        let inner_target =
+            target.and_then(|name| name.strip_prefix('x')?.parse().ok()).is_some_and(|at: usize| at < width);
+        self.doubtful_fields.get_or_insert(width..width + usize::from(inner_target));
         for (column, kind) in inputs.non_numeric() {
             let kind = if *kind == Kind::Text { ColumnKind::Text } else { ColumnKind::Categorical };
             self.hints.push((inputs.names().get(*column).into_owned(), Declared::Kind(kind)));
@@ -179,14 +195,4 @@ impl Csv {
     }
 
     reader_methods!();
-
-    /// Reads a file, and says what was inferred about it.
-    pub fn inspect(&self, path: impl AsRef<Path>) -> Result<(Dataset, Inferred)> {
-        crate::with_file(path.as_ref(), |source| self.load(source))
-    }
-
-    /// Reads from any source of bytes, and says what was inferred about it.
-    pub fn inspect_from(&self, reader: impl std::io::Read + Send) -> Result<(Dataset, Inferred)> {
-        self.load(Source::stream(reader))
-    }
 }

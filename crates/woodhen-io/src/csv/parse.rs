@@ -9,6 +9,7 @@ use super::{
     digits::{Tile, Words},
     evidence::Look,
     layout::{Layout, unclosed_quote},
+    quoting::doubtful_quote,
     reading::{Presence, Reading, composed, is_boolean},
     split::{Cell, Fields, text_after_quote},
 };
@@ -44,6 +45,8 @@ pub(crate) struct CsvParser {
     /// The numeric columns, by their position among those, that [`Words`] would misread.
     unusual: Vec<usize>,
     mark: u8,
+    /// The numbers that stand for a missing cell, however they are spelled.
+    sentinels: Vec<f64>,
     categorical: Vec<usize>,
     text: Vec<usize>,
     blank: Vec<usize>,
@@ -92,7 +95,10 @@ impl CsvParser {
             layout.missing.markers.iter().flatten().any(|marker| Look::of(marker) != Look::Word);
         let unusual =
             (0..numeric.len()).filter(|&slot| numeric_markers || mark_of(&numeric[slot]) != Some(mark));
+        let sentinel =
+            |marker: &String| number::plain(marker).filter(|&value| !number::is_code(marker, value));
         Self {
+            sentinels: layout.missing.markers.iter().flatten().filter_map(sentinel).collect(),
             unusual: unusual.collect(),
             // No valid text holds this byte.
             mark: mark.unwrap_or(0xff),
@@ -172,10 +178,19 @@ impl<'a> Job<'a> {
     fn number(&mut self, field: usize, column: usize) -> f64 {
         let Some(cell) = self.cell(field, column, false) else { return f64::NAN };
         let text = if cell.quoted { cell.text.trim() } else { &cell.text };
-        self.parser.columns[column].0.number(text).unwrap_or_else(|| {
-            self.misfit(field, column, text);
-            f64::NAN
-        })
+        let reading = &self.parser.columns[column].0;
+        match reading.number(text) {
+            Some(number)
+                if matches!(reading, Reading::Number(_)) && self.parser.sentinels.contains(&number) =>
+            {
+                f64::NAN
+            }
+            Some(number) => number,
+            None => {
+                self.misfit(field, column, text);
+                f64::NAN
+            }
+        }
     }
 
     fn numbers(&mut self, words: &mut Words, out: &mut Vec<f64>) {
@@ -275,6 +290,11 @@ impl Parser for CsvParser {
     }
 
     fn parse(&self, block: Block<'_>, scratch: &mut Scratch, out: &mut Rows) -> Result<()> {
+        if self.layout.wary
+            && let Some(at) = self.layout.dialect.first_open_quote(block.text.as_bytes())
+        {
+            return Err(doubtful_quote().at_line(block.line_at(at)));
+        }
         let Scratch { fields, rows, words, recent, visit } = scratch;
         fields.find(block, self.layout.dialect);
         rows.clear();

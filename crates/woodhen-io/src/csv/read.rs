@@ -10,8 +10,8 @@ use super::{
     evidence::{Context, Evidence},
     layout::{FirstLook, Layout},
     parse::{Basis, CsvParser},
+    quoting::{Verdict, judge},
     reading::{NumberStyle, Reading},
-    split::Quoting,
 };
 use crate::{
     Batches, Inferred, batches, malformed,
@@ -57,7 +57,20 @@ impl<'s> Plan<'s> {
         }
     }
 
-    fn reading(&self, column: usize, context: Context) -> Result<(Reading, Basis)> {
+    /// Whether a field is no column. With no header it must come after the `used` ones, or others would move.
+    fn is_spare(&self, column: usize, used: usize) -> Result<bool> {
+        let doubtful = self.settings.doubtful_fields.clone().unwrap_or(0..usize::MAX);
+        match self.layout.header {
+            Some(_) => Ok(self.layout.unnamed[column] && !self.evidence[column].filled),
+            None if column >= used && doubtful.contains(&column) => {
+                let message = "every row ends in a delimiter, which could be spare or could start an empty column; say which with `trailing_delimiter`";
+                Err(malformed(message).at_line(self.layout.lines + 1))
+            }
+            None => Ok(column >= used.max(doubtful.end)),
+        }
+    }
+
+    fn reading(&self, column: usize, used: usize, context: Context) -> Result<(Reading, Basis)> {
         let evidence = &self.evidence[column];
         let basis = if self.surveyed[column] { Basis::Known } else { Basis::Guessed };
         let numbers = |unit: Option<&String>, style: NumberStyle| {
@@ -74,7 +87,7 @@ impl<'s> Plan<'s> {
             Some(Declared::Kind(ColumnKind::Categorical)) => (Reading::Categories, Basis::Known),
             Some(Declared::Kind(ColumnKind::Text)) => (Reading::Text, Basis::Known),
             Some(Declared::Exactly(reading)) => (reading.clone(), Basis::Known),
-            None if self.layout.unnamed[column] && !evidence.filled => (Reading::Blank, basis),
+            None if self.is_spare(column, used)? => (Reading::Blank, basis),
             None => match evidence.reading(context)? {
                 Reading::Categories if basis == Basis::Guessed && evidence.could_be_markers() => {
                     (Reading::Categories, Basis::Placeholders)
@@ -86,8 +99,10 @@ impl<'s> Plan<'s> {
 
     fn readings(&self) -> Result<Vec<(Reading, Basis)>> {
         let context = self.context();
+        let is_used = |column: &usize| self.evidence[*column].filled || self.declared[*column].is_some();
+        let used = (0..self.evidence.len()).rfind(is_used).map_or(1, |last| last + 1);
         let named = |column: usize| {
-            self.reading(column, context).map_err(|error| error.in_column(&self.layout.names[column]))
+            self.reading(column, used, context).map_err(|error| error.in_column(&self.layout.names[column]))
         };
         (0..self.evidence.len()).map(named).collect()
     }
@@ -141,6 +156,10 @@ impl Csv {
         Ok(())
     }
 
+    fn with_hiding_quotes(&self) -> Self {
+        self.clone().delimiter(b'\t').quoting(true)
+    }
+
     /// Settles the plan, with quotes hiding tabs and line ends if it turns out late that they do.
     fn settled<T>(
         &self,
@@ -148,15 +167,17 @@ impl Csv {
         pass: impl Fn(&CsvParser, Body<'_>) -> Result<(T, Vec<usize>)>,
     ) -> Result<(CsvParser, T)> {
         let mut plan = Plan::new(self, source, SAMPLE_BYTES)?;
-        match plan.settle(source, &pass) {
-            Err(error)
-                if plan.layout.dialect.quoting == Quoting::Loose
-                    && error.kind() == ErrorKind::Parse
-                    && error.column().is_none() =>
-            {
-                self.clone().delimiter(b'\t').quoting(true).settled(source, pass).map_err(|_| error)
+        let error = match plan.settle(source, &pass) {
+            Err(error) if plan.layout.wary && error.kind() == ErrorKind::Parse => error,
+            settled => return settled,
+        };
+        match judge(&plan.layout, source, &self.decoding, usize::MAX)? {
+            Verdict::Hide => self.with_hiding_quotes().settled(source, pass),
+            Verdict::Stray => {
+                plan.layout.wary = false;
+                plan.settle(source, &pass)
             }
-            settled => settled,
+            Verdict::Idle => Err(error),
         }
     }
 
@@ -176,7 +197,14 @@ impl Csv {
         let parser = if source.size().is_some() {
             self.settled(&mut source, verify)?.0
         } else {
-            let plan = Plan::new(self, &mut source, STREAM_SAMPLE_BYTES)?;
+            let mut plan = Plan::new(self, &mut source, STREAM_SAMPLE_BYTES)?;
+            if plan.layout.wary {
+                match judge(&plan.layout, &mut source, &self.decoding, STREAM_SAMPLE_BYTES)? {
+                    Verdict::Hide => return self.with_hiding_quotes().load_batches(source, size),
+                    Verdict::Stray => plan.layout.wary = false,
+                    Verdict::Idle => {}
+                }
+            }
             let commit =
                 |(reading, basis)| (reading, if basis == Basis::Known { basis } else { Basis::Committed });
             let readings = plan.readings()?.into_iter().map(commit).collect();

@@ -99,6 +99,20 @@ impl Dialect {
         self.next_end(bytes, at)
     }
 
+    /// The first quote that starts a field and is not closed before the next delimiter or line end.
+    pub fn first_open_quote(&self, bytes: &[u8]) -> Option<usize> {
+        let mut end = 0;
+        loop {
+            let at = end + memchr(self.quote, &bytes[end..])?;
+            end = self.next_end(bytes, at)?;
+            let starts =
+                bytes[..at].iter().rfind(|&&byte| byte != b' ').is_none_or(|&byte| self.ends_field(byte));
+            if starts && self.closing_quote(&bytes[..end], at + 1).is_none() {
+                return Some(at);
+            }
+        }
+    }
+
     /// The position after the last whole row, found from the back so that threads do not wait for it.
     pub fn cut(&self, bytes: &[u8]) -> Option<usize> {
         let bytes = &bytes[..last_line_end(bytes)?];

@@ -51,7 +51,7 @@ pub(crate) fn needs_quotes(text: &str, delimiter: u8) -> bool {
 }
 
 /// With no delimiter in the file, a reader might take spaces for one.
-fn could_be_columns(text: &str, width: usize) -> bool {
+pub(super) fn could_be_columns(text: &str, width: usize) -> bool {
     width == 1 && text.contains(' ')
 }
 
@@ -142,11 +142,10 @@ impl CsvWriter {
     }
 
     fn header_line(&self, table: &Dataset) -> Result<String> {
-        // Tab-separated text is taken to quote nothing if it can be, so a cell that would pass for rows
-        // needs a header that shows otherwise.
+        // A cell of tab-separated text that could pass for rows needs a header that shows its quotes to hide.
         let mut show_quoting = false;
         for (column, _) in table.non_numeric().filter(|_| self.delimiter == b'\t') {
-            let passes = |cell| matches!(cell, Value::Text(text) if text.contains('\t') && text.contains(['\n', '\r']));
+            let passes = |cell| matches!(cell, Value::Text(text) if text.contains(['\n', '\r']));
             show_quoting |= table.column(column)?.iter().any(passes);
         }
         let (mut line, width) = (String::new(), table.n_columns());
@@ -186,6 +185,10 @@ impl CsvWriter {
                 (0..width).for_each(|_| out.extend(['N', 'A', self.delimiter.into()]));
             }
             out.pop();
+            // With no header, an empty last column would look like a spare delimiter.
+            if !self.header && out.ends_with(char::from(self.delimiter)) {
+                out.push_str("NA");
+            }
             out.push('\n');
             Ok(())
         })

@@ -1,7 +1,7 @@
-use woodhen_core::{ErrorKind, Matching};
-use woodhen_io::Csv;
+use woodhen_core::{ErrorKind, Matching, Schema};
+use woodhen_io::{Csv, CsvWriter};
 
-use crate::{assert_fault, file, gzip, read, refusal, shown};
+use crate::{assert_fault, file, gzip, read, refusal, shown, written};
 
 const TABLE: &str = "town|rain / Oslo|1.5 / Lima|? / Pune|20";
 
@@ -165,4 +165,77 @@ fn errors_name_the_file_and_bad_settings_are_refused() {
     for reader in [Csv::new().delimiter(0xe9), Csv::new().delimiter(b'"'), Csv::new().encoding("klingon")] {
         assert_eq!(reader.read_from(&b"a,b\n"[..]).unwrap_err().kind(), ErrorKind::Setting);
     }
+}
+
+#[test]
+fn an_empty_last_column_with_no_header_is_never_guessed_at() {
+    let text = "1,2,\n3,4,\n";
+    let with = |reader: Csv| reader.read_from(text.as_bytes()).map(|data| shown(&data));
+    let (two, three) = ("x0|x1 / 1|2 / 3|4", "x0|x1|x2 / 1|2|? / 3|4|?");
+    assert_fault(&refusal(text), 1, Some("x2"), "`trailing_delimiter`");
+    assert_eq!(with(Csv::new().trailing_delimiter(true)).unwrap(), two);
+    assert_eq!(with(Csv::new().trailing_delimiter(false)).unwrap(), three);
+
+    for (earlier, expected) in [("5,6\n7,8\n", two), ("5,6,7\n7,8,9\n", three)] {
+        let (data, inferred) = Csv::new().inspect_from(earlier.as_bytes()).unwrap();
+        assert_eq!(with(Csv::new().like(&inferred)).unwrap(), expected);
+        assert_eq!(with(Csv::new().for_inputs(&Schema::of(&data))).unwrap(), expected);
+    }
+    let inputs = |target| Schema::of(&read("5,6,7\n7,8,9\n").with_target(target).unwrap());
+    assert_eq!(with(Csv::new().for_inputs(&inputs("x2"))).unwrap(), two);
+    assert!(with(Csv::new().for_inputs(&inputs("x0"))).is_err());
+
+    let data = Csv::new().trailing_delimiter(false).read_from(text.as_bytes()).unwrap();
+    assert_eq!(shown(&read(&written(|out| CsvWriter::new().header(false).write_to(out, &data)))), three);
+}
+
+#[test]
+fn a_late_cell_in_the_last_column_keeps_the_empty_ones_before_it() {
+    let text = "1,,\n".repeat(20_000) + "2,,5\n";
+    for reader in [Csv::new(), Csv::new().trailing_delimiter(true)] {
+        let data = reader.read_from(text.as_bytes()).unwrap();
+        assert_eq!(shown(&data.select_rows([20_000]).unwrap()), "x0|x1|x2 / 2|?|5");
+    }
+}
+
+#[test]
+fn tab_separated_text_that_reads_well_with_and_without_quoting_is_refused() {
+    for above in [1, 40_000] {
+        let text = format!("note\tstars\n{}\"open\t1\nshut\"\t2\n", "plain\t3\n".repeat(above));
+        let (line, saved) = (above as u64 + 2, file(&text));
+        assert_fault(&refusal(&text), line, None, "`quoting`");
+        assert_fault(&woodhen_io::batches(&saved, 9).unwrap_err(), line, None, "`quoting`");
+        assert_fault(&Csv::new().batches_from(text.as_bytes(), 9).unwrap_err(), line, None, "`quoting`");
+        let rows = |quoting| Csv::new().quoting(quoting).read(&saved).unwrap().n_rows() - above;
+        assert_eq!((rows(true), rows(false)), (1, 2));
+
+        // One more row shows that the quotes are strays, or that they are not.
+        assert_eq!(read(&format!("{text}\"No\" way\t0\n")).n_rows(), above + 3);
+        assert_eq!(read(&format!("{text}\"two\nlines\"\t0\n")).n_rows(), above + 2);
+    }
+}
+
+#[test]
+fn a_late_doubtful_quote_stops_the_batches_of_a_stream() {
+    let text =
+        format!("note\tstars\n{}\"open\t1\nshut\"\t2\n", format!("{}\t3\n", "x".repeat(997)).repeat(5_000));
+    let last = Csv::new().batches_from(text.as_bytes(), 1_000).unwrap().last().unwrap();
+    assert_fault(&last.unwrap_err(), 5_002, None, "`quoting`");
+}
+
+#[test]
+fn a_number_that_stands_for_missing_does_so_in_any_spelling() {
+    let text = "a;b;c\n-999;-999,0;-999.0\n-999.00;2,5;x\n1.5;3,5;y\n";
+    let data = Csv::new()
+        .missing(["-999"])
+        .kind("c", woodhen_io::ColumnKind::Categorical)
+        .read_from(text.as_bytes());
+    assert_eq!(shown(&data.unwrap()), "a|b|c / ?|?|-999.0 / ?|2.5|x / 1.5|3.5|y");
+}
+
+#[test]
+fn a_marker_that_is_text_survives_in_a_lone_column_of_phrases() {
+    let cells = woodhen_core::Column::categorical(["NA", "New Zealand"]);
+    let data = woodhen_core::Dataset::from_columns([("home country", cells)]).unwrap();
+    assert_eq!(shown(&read(&written(|out| CsvWriter::new().write_to(out, &data)))), shown(&data));
 }

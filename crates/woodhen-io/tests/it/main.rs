@@ -9,6 +9,7 @@ mod large;
 mod layout;
 mod libsvm;
 mod limits;
+mod monitors;
 mod properties;
 #[cfg(feature = "spreadsheets")]
 mod spreadsheets;

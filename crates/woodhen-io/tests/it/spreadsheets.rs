@@ -1,3 +1,5 @@
+use std::io::{Cursor, Write};
+
 use woodhen_core::ErrorKind;
 use woodhen_io::{ColumnKind, Csv, Spreadsheet};
 
@@ -44,4 +46,87 @@ fn absent_sheets_damage_and_oversize_are_refused() {
         let bytes = std::fs::read(fixture(name)).unwrap();
         assert_eq!(reader.read_from(&bytes[..bytes.len() / 2]).unwrap_err().kind(), ErrorKind::Parse);
     }
+}
+
+/// An ods workbook of one sheet with these rows.
+fn ods(rows: &[String]) -> Vec<u8> {
+    let content = format!(
+        "<office:spreadsheet><table:table table:name=\"S\">{}</table:table></office:spreadsheet>",
+        rows.concat()
+    );
+    let mut old = zip::ZipArchive::new(std::fs::File::open(fixture("orders.ods")).unwrap()).unwrap();
+    let mut new = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for name in ["mimetype", "META-INF/manifest.xml"] {
+        new.raw_copy_file(old.by_name(name).unwrap()).unwrap();
+    }
+    new.start_file("content.xml", zip::write::SimpleFileOptions::default()).unwrap();
+    new.write_all(content.as_bytes()).unwrap();
+    new.finish().unwrap().into_inner()
+}
+
+fn row(times: u64, cells: &[String]) -> String {
+    format!("<table:table-row table:number-rows-repeated=\"{times}\">{}</table:table-row>", cells.concat())
+}
+
+fn cell(times: u64, attributes: &str, inside: &str) -> String {
+    format!(
+        "<table:table-cell table:number-columns-repeated=\"{times}\" {attributes}>{inside}</table:table-cell>"
+    )
+}
+
+fn number(times: u64, value: f64) -> String {
+    cell(times, &format!("office:value=\"{value}\""), "")
+}
+
+fn words(times: u64, inside: &str) -> String {
+    cell(times, "office:value-type=\"string\"", &format!("<text:p>{inside}</text:p>"))
+}
+
+#[test]
+fn a_tiny_workbook_that_would_fill_memory_is_refused_with_its_size() {
+    let complaint = |bytes: &[u8]| {
+        let error = Spreadsheet::new().read_from(bytes).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Limit, "{error}");
+        error.to_string()
+    };
+    let one = || row(1, &[number(1, 1.0)]);
+    let repeated = complaint(&ods(&[row(1 << 13, &[number(1 << 13, 1.0)])]));
+    assert!(repeated.contains("up to row 8192 and column 8192 would take 4096.4 MiB"), "{repeated}");
+    let far = ods(&[one(), row(5_000, &[]), row(1, &[cell(9_999, "", ""), number(1, 1.0)])]);
+    assert!(complaint(&far).contains("up to row 5002 and column 10000"));
+    assert!(complaint(&ods(&[row(100, &[words(100, "<text:s text:c=\"30000\"/>")])])).contains("MiB"));
+    assert!(complaint(&ods(&vec![row(1, &[cell(16_000, "", ""), number(1, 1.0)]); 1_000])).contains("MiB"));
+    assert!(complaint(&ods(&[one(), row(1 << 20, &[]), one()])).contains("over 1048576 rows"));
+
+    let sheet = Spreadsheet::new().sheet("Far").read(fixture("orders.xlsx")).unwrap_err();
+    assert!(sheet.message().contains("up to row 1048576 and column 16384 would take 376.0 MiB"), "{sheet}");
+
+    // The record of one number, moved to the last row and column that the format has.
+    let mut xls = std::fs::read(fixture("orders.xls")).unwrap();
+    let at = xls.windows(4).position(|head| head == [3, 2, 14, 0]).unwrap();
+    xls[at + 4..at + 8].copy_from_slice(&[255, 255, 255, 0]);
+    assert!(complaint(&xls).contains("up to row 65536 and column 256"));
+}
+
+#[test]
+fn repeats_within_the_limit_and_empty_margins_are_read() {
+    let margin = || cell(16_000, "table:style-name=\"plain\"", "");
+    let bytes = ods(&[row(2, &[number(3, 1.5), margin()]), row(1_048_000, &[margin()])]);
+    assert_eq!(
+        shown(&Spreadsheet::new().read_from(&bytes[..]).unwrap()),
+        "x0|x1|x2 / 1.5|1.5|1.5 / 1.5|1.5|1.5"
+    );
+}
+
+#[test]
+fn a_number_among_text_with_decimal_commas_keeps_its_value() {
+    let bytes = ods(&[words(1, "mass"), words(1, "2,5"), number(1, 1.234)].map(|only| row(1, &[only])));
+    assert_fault(
+        &Spreadsheet::new().read_from(&bytes[..]).unwrap_err(),
+        3,
+        Some("mass"),
+        "another decimal mark",
+    );
+    let data = Spreadsheet::new().cells(Csv::new().decimal_comma(true)).read_from(&bytes[..]).unwrap();
+    assert_eq!(shown(&data), "mass / 2.5 / 1.234");
 }
