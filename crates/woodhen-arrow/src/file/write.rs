@@ -4,7 +4,7 @@ use std::{io::Write, path::Path};
 
 use arrow::{
     array::RecordBatch,
-    datatypes::{FieldRef, SchemaRef},
+    datatypes::{FieldRef, Schema, SchemaRef},
 };
 use parquet::{
     arrow::{
@@ -158,8 +158,12 @@ struct Encoder {
 impl Encoder {
     fn new(settings: &ParquetWriter, schema: SchemaRef) -> ParquetResult<Self> {
         let properties = WriterProperties::builder().set_compression(settings.compression).build();
+        // Dictionaries are stored in order of first appearance, which pandas would take for their ranks.
+        let fields =
+            Vec::from_iter(schema.fields().iter().map(|field| (**field).clone().with_dict_is_ordered(false)));
+        let stored = Schema::new_with_metadata(fields, schema.metadata().clone());
         let (file, factory) =
-            ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties))?.into_serialized_writer()?;
+            ArrowWriter::try_new(Vec::new(), stored.into(), Some(properties))?.into_serialized_writer()?;
         let group_rows =
             settings.group_rows.unwrap_or((GROUP_CELLS / schema.fields().len()).clamp(1 << 12, 1 << 18));
         Ok(Self { schema, file, factory, columns: Vec::new(), held: 0, group_rows })

@@ -10,7 +10,7 @@ use woodhen::{Column, Dataset, Error, ErrorKind, Kind, Monitor, Notation, Result
 use woodhen_arrow::{
     ColumnKind, Parquet, ParquetWriter,
     arrow::array::{ArrayRef, Float32Array, Float64Array, NullArray, RecordBatch, StringArray, UInt64Array},
-    parquet::arrow::ArrowWriter,
+    parquet::arrow::{ArrowWriter, arrow_reader::ParquetRecordBatchReaderBuilder},
 };
 
 use crate::{assert_same, message, mixed};
@@ -52,6 +52,14 @@ fn batches_of_any_size_copy_a_file() {
         assert_same(&Parquet::new().read(&copy).unwrap(), &data);
     }
     assert_eq!(Parquet::new().batches(&path, 0).unwrap_err().kind(), ErrorKind::Setting);
+}
+
+#[test]
+fn other_readers_are_not_told_that_a_stored_dictionary_is_in_order() {
+    let mut bytes = Vec::new();
+    ParquetWriter::new().write_to(&mut bytes, &mixed(7, 10, 1)).unwrap();
+    let reader = ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(bytes)).unwrap();
+    assert_eq!(reader.schema().field_with_name("pain").unwrap().dict_is_ordered(), Some(false));
 }
 
 #[test]
