@@ -1,0 +1,7 @@
+//! Training and scoring on DataFusion, against the same work on the whole table in memory.
+
+mod cluster;
+mod faults;
+mod processes;
+mod scoring;
+mod tables;
