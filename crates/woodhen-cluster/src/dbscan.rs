@@ -142,7 +142,7 @@ impl Clusterer for Dbscan {
         let Training { data, inputs, .. } = Training::unsupervised(given)?;
         check_size(data.n_rows())?;
         let (space, matrix) = Space::fit(self.distance, &data)?;
-        let index = Index::new(matrix, space.metric(&inputs));
+        let index = Index::watched(matrix, space.metric(&inputs), data.monitor())?;
         let (mut clusters, cores) = self.search(&index, data.weights(), data.monitor())?;
         number_by_first_row(&mut clusters, data.n_rows());
         let skipped = Skipped::of(given);

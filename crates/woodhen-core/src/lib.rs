@@ -3,6 +3,7 @@
 //!
 //! Programs normally depend on the `woodhen` crate, which re-exports all of this.
 
+mod budget;
 mod data;
 pub mod display;
 mod error;
@@ -19,10 +20,10 @@ pub mod settings;
 mod space;
 mod split;
 
+pub use budget::{DENSE_BUDGET_BYTES, check_budget, check_dense_budget, check_dense_copies};
 pub use data::{
-    Block, Categorical, ClassWeights, Column, ColumnRef, ColumnSummary, Contents, DENSE_BUDGET_BYTES,
-    Dataset, Features, Kind, Label, LabelKey, Levels, MAX_COLUMNS, Matching, Names, Notation, Schema,
-    Summary, Texts, Training, Value, check_dense_budget,
+    Block, Categorical, ClassWeights, Column, ColumnRef, ColumnSummary, Contents, Dataset, Features, Kind,
+    Label, LabelKey, Levels, MAX_COLUMNS, Matching, Names, Notation, Schema, Summary, Texts, Training, Value,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use estimator::{

@@ -37,7 +37,7 @@ struct Shared {
     tasks: AtomicU64,
 }
 
-/// Hears of progress and cancels work.
+/// Hears of progress, cancels work and limits its memory.
 ///
 /// It is attached to the data, so it follows the work through pipelines, folds and threads.
 ///
@@ -53,7 +53,10 @@ struct Shared {
 /// assert_eq!(task.advance(1).unwrap_err().kind(), ErrorKind::Cancelled);
 /// ```
 #[derive(Clone, Default)]
-pub struct Monitor(Arc<Shared>);
+pub struct Monitor {
+    shared: Arc<Shared>,
+    pub(crate) memory_limit: Option<u64>,
+}
 
 impl Monitor {
     /// A monitor that can cancel, and reports to nobody.
@@ -63,12 +66,20 @@ impl Monitor {
 
     /// A monitor that calls `listener`, from any thread, whenever a task starts, advances or ends.
     pub fn with_listener(listener: impl Fn(Progress) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(Shared { listener: Some(Box::new(listener)), ..Shared::default() }))
+        let shared = Shared { listener: Some(Box::new(listener)), ..Shared::default() };
+        Self { shared: Arc::new(shared), memory_limit: None }
+    }
+
+    /// The most bytes that one step of the work may ask for, such as a forest, a set of splits or a table of
+    /// predictions. A step that would need more is refused. The default is the memory of the machine or its
+    /// container on Linux, and 64 GiB elsewhere.
+    pub fn memory_limit(self, bytes: u64) -> Self {
+        Self { memory_limit: Some(bytes), ..self }
     }
 
     /// Makes all work under this monitor and its clones, now and later, stop with an error.
     pub fn cancel(&self) {
-        self.0.cancelled.store(true, Relaxed);
+        self.shared.cancelled.store(true, Relaxed);
     }
 
     /// Fails if the work has been cancelled.
@@ -78,14 +89,14 @@ impl Monitor {
 
     /// Starts a task of at most `total` units. Dropping it ends it.
     pub fn task(&self, name: &'static str, total: usize) -> Task {
-        let id = self.0.tasks.fetch_add(1, Relaxed);
+        let id = self.shared.tasks.fetch_add(1, Relaxed);
         let task = Task { monitor: self.clone(), id, name, total, done: AtomicUsize::new(0) };
         task.report(0, false);
         task
     }
 
     fn proceed(&self) -> Result<(), Cancelled> {
-        if self.0.cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }
+        if self.shared.cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }
     }
 }
 
@@ -98,7 +109,7 @@ impl Watch for Monitor {
 
 impl fmt::Debug for Monitor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Monitor").field("cancelled", &self.0.cancelled).finish_non_exhaustive()
+        f.debug_struct("Monitor").field("cancelled", &self.shared.cancelled).finish_non_exhaustive()
     }
 }
 
@@ -118,8 +129,13 @@ impl Task {
         Ok(Watch::advance(self, units)?)
     }
 
+    /// The monitor that it reports to.
+    pub fn monitor(&self) -> &Monitor {
+        &self.monitor
+    }
+
     fn report(&self, done: usize, finished: bool) {
-        if let Some(listener) = &self.monitor.0.listener {
+        if let Some(listener) = &self.monitor.shared.listener {
             listener(Progress { id: self.id, task: self.name, done, total: self.total, finished });
         }
     }
@@ -127,7 +143,7 @@ impl Task {
 
 impl Watch for Task {
     fn advance(&self, units: usize) -> Result<(), Cancelled> {
-        if units > 0 && self.monitor.0.listener.is_some() {
+        if units > 0 && self.monitor.shared.listener.is_some() {
             self.report(self.done.fetch_add(units, Relaxed) + units, false);
         }
         self.monitor.proceed()

@@ -1,7 +1,7 @@
 //! Smaller training sets that keep the classes in proportion.
 
 use rand::seq::SliceRandom;
-use woodhen_core::{Error, ErrorKind, Folds, Result, Split, random};
+use woodhen_core::{DENSE_BUDGET_BYTES, Folds, Result, Split, check_budget, random};
 
 /// Each split's training rows, in an order of which every start is a stratified random sample.
 pub(crate) struct Subsets<'a> {
@@ -14,11 +14,12 @@ impl<'a> Subsets<'a> {
         check_listable(folds)?;
         let n_rows = folds.data().n_rows();
         let order = |(split, index): (&Split, u64)| {
+            folds.data().monitor().check()?;
             let mut rows = split.train(n_rows);
             rows.shuffle(&mut random::stream(seed, index));
-            strata.map_or_else(|| rows.clone(), |classes| interleaved(&rows, classes))
+            Ok(strata.map_or_else(|| rows.clone(), |classes| interleaved(&rows, classes)))
         };
-        Ok(Self { folds, orders: folds.splits().iter().zip(0..).map(order).collect() })
+        Ok(Self { folds, orders: folds.splits().iter().zip(0..).map(order).collect::<Result<_>>()? })
     }
 
     /// The training rows of the split that has fewest.
@@ -29,23 +30,25 @@ impl<'a> Subsets<'a> {
     /// The same test rows, with at most `size` training rows for each.
     pub fn folds(&self, size: usize) -> Result<Folds> {
         let shrink = |(split, order): (&Split, &Vec<usize>)| {
+            self.folds.data().monitor().check()?;
             let mut train = order[..size.min(order.len())].to_vec();
             train.sort_unstable();
-            Split::new(train, split.test().iter().copied())
+            Ok(Split::new(train, split.test().iter().copied()))
         };
-        Folds::new(self.folds.data(), self.folds.splits().iter().zip(&self.orders).map(shrink))
+        Folds::new(
+            self.folds.data(),
+            self.folds.splits().iter().zip(&self.orders).map(shrink).collect::<Result<Vec<_>>>()?,
+        )
     }
 }
 
 /// Refuses splits whose training rows are too many to list, as under leave-one-out of a large table.
 pub(crate) fn check_listable(folds: &Folds) -> Result<()> {
-    const MOST_ROWS: usize = 1 << 27;
     let (splits, n_rows) = (folds.len(), folds.data().n_rows());
-    if splits.saturating_mul(n_rows) <= MOST_ROWS {
-        return Ok(());
-    }
-    let size = format!("{splits} splits of {n_rows} rows are over the limit of {MOST_ROWS} in all");
-    Err(Error::new(ErrorKind::Limit, format!("{size}; use fewer splits")))
+    // Each row is listed in an order, a subset, and the evidence about it.
+    let (what, bytes) =
+        (format_args!("{splits} splits of {n_rows} rows"), 32.0 * splits as f64 * n_rows as f64);
+    check_budget(what, bytes, DENSE_BUDGET_BYTES, "use fewer splits")
 }
 
 /// One row of each class first, and then each class spread evenly.

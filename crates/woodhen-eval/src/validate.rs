@@ -45,6 +45,7 @@ pub(crate) fn cross_validate_on<R: Scored, L: Learner<R>>(
 pub fn evaluate<R: Scored, M: Predictor<R>>(model: &M, data: &Dataset) -> Result<Report<R>> {
     let (data, mut notes) = labelled(&model.inputs().with_target_of(data)?)?;
     let (truth, rows) = (R::truth(&data)?, Vec::from_iter(0..data.n_rows()));
+    check_evidence::<R>(&data, &truth, data.n_rows() as f64, Needs::Ranking)?;
     let trial = Trial::new(model, &data, model.prediction(&data)?)?;
     let (evidence, unseen) = R::pair(&truth, &rows, trial.prediction, Needs::Ranking)?;
     // The model's own count is of its training rows, and would read as if it were of these.
@@ -72,11 +73,15 @@ pub(crate) fn score_against<R: Scored, L: Learner<R>>(
     truth: &Truth<R::Targets>,
     metric: &dyn Metric<R>,
 ) -> Result<Vec<Result<Noted<Score>>>> {
-    let score = |tested: Tested<R>| Ok((Score::new(metric, &tested.rows)?, tested.notes));
-    Ok(test_all(candidates, folds, truth, metric.needs())?
+    let monitor = folds.data().monitor();
+    let score = |tested: Tested<R>| {
+        monitor.check().and_then(|()| Ok((Score::new(metric, &tested.rows)?, tested.notes)))
+    };
+    let scores = test_all(candidates, folds, truth, metric.needs())?
         .into_par_iter()
         .map(|tested| tested.and_then(score))
-        .collect())
+        .collect();
+    monitor.check().map(|()| scores)
 }
 
 /// How a search or a wrapper judges its candidates: on which folds, and by which metric.
@@ -151,6 +156,8 @@ fn test_all<R: Scored, L: Learner<R>>(
     needs: Needs,
 ) -> Result<Vec<Result<Tested<R>>>> {
     let monitor = folds.data().monitor();
+    let tested: usize = folds.splits().iter().map(|split| split.test().len() + FOLD_ROWS).sum();
+    check_evidence::<R>(folds.data(), truth, tested as f64 * candidates.len() as f64, needs)?;
     let task = monitor.task("cross-validation", candidates.len() * folds.len());
     let slots: Vec<Vec<OnceLock<_>>> =
         candidates.iter().map(|_| (0..folds.len()).map(|_| OnceLock::new()).collect()).collect();
@@ -173,4 +180,21 @@ fn test_all<R: Scored, L: Learner<R>>(
         })
     };
     Ok(slots.into_iter().map(pool).collect())
+}
+
+/// What a fold costs to keep besides its rows, counted in rows.
+const FOLD_ROWS: usize = 8;
+
+/// Refuses to keep so many predictions of `truth` past the memory limit.
+pub(crate) fn check_evidence<R: Scored>(
+    data: &Dataset,
+    truth: &Truth<R::Targets>,
+    predictions: f64,
+    needs: Needs,
+) -> Result<()> {
+    let classes =
+        R::strata(truth).filter(|_| needs != Needs::Labels).and_then(|classes| classes.iter().max());
+    let bytes = predictions * (32.0 + 16.0 * classes.map_or(0.0, |&last| f64::from(last) + 1.0));
+    let cure = "use fewer splits, candidates, classes or rows";
+    data.monitor().check_memory("the predictions to be scored", bytes, cure)
 }

@@ -94,9 +94,33 @@ fn prefer_huge_pages<T>(buffer: &mut [T]) {
 #[cfg(not(all(target_os = "linux", not(miri))))]
 fn prefer_huge_pages<T>(_buffer: &mut [T]) {}
 
+/// The bytes of memory that the machine has, or its container if that has fewer. It is known only on Linux.
+#[cfg(all(target_os = "linux", not(miri)))]
+pub fn installed() -> Option<u64> {
+    // SAFETY: `sysconf` only reads its argument.
+    let [pages, page] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    let machine = u64::try_from(pages).ok()?.checked_mul(u64::try_from(page).ok()?)?;
+    let container = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok();
+    Some(container.and_then(|bytes| bytes.trim().parse().ok()).map_or(machine, |bytes| machine.min(bytes)))
+}
+
+/// The bytes of memory that the machine has. It is known only on Linux.
+#[cfg(not(all(target_os = "linux", not(miri))))]
+pub fn installed() -> Option<u64> {
+    None
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn large_buffers_are_zero_whatever_their_length() {
+        for len in [0, 1, (1 << 19) - 1, (1 << 19) + 3] {
+            let cells = zeroed_atomics(len);
+            assert!(cells.len() == len && cells.into_iter().all(|cell| cell.into_inner() == 0));
+        }
+    }
 
     #[test]
     fn aligned_buffers_and_their_copies_start_on_a_line() {

@@ -1,5 +1,12 @@
 //! How a long kernel reports progress and learns that it should stop.
 
+use std::{
+    panic,
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::Duration,
+};
+
 /// The work was stopped because its [`Watch`] asked for that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cancelled;
@@ -17,5 +24,43 @@ pub struct Unwatched;
 impl Watch for Unwatched {
     fn advance(&self, _units: usize) -> Result<(), Cancelled> {
         Ok(())
+    }
+}
+
+/// Runs `work`, which cannot be interrupted, on a thread of its own, and stops waiting if `watch` cancels.
+/// The thread then ends when the work does, and drops the result.
+pub(crate) fn detached<R: Send + 'static>(
+    watch: &dyn Watch,
+    work: impl FnOnce() -> R + Send + 'static,
+) -> Result<R, Cancelled> {
+    let (alive, ended) = mpsc::channel::<()>();
+    let helper = thread::spawn(move || {
+        let _alive = alive;
+        work()
+    });
+    while ended.recv_timeout(Duration::from_millis(20)) == Err(RecvTimeoutError::Timeout) {
+        watch.advance(0)?;
+    }
+    Ok(helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Cancelling;
+
+    impl Watch for Cancelling {
+        fn advance(&self, _units: usize) -> Result<(), Cancelled> {
+            Err(Cancelled)
+        }
+    }
+
+    #[test]
+    fn detached_work_is_awaited_unless_cancelled() {
+        assert_eq!(detached(&Unwatched, || 7), Ok(7));
+        let (_never_sends, waiting) = mpsc::channel::<()>();
+        assert_eq!(detached(&Cancelling, move || waiting.recv()), Err(Cancelled));
+        assert!(panic::catch_unwind(|| detached(&Unwatched, || panic!("passed on"))).is_err());
     }
 }

@@ -160,12 +160,16 @@ impl OneHotModel {
         })
     }
 
+    fn is_sparse(&self, width: usize) -> bool {
+        self.state.sparse.unwrap_or(width > WIDEST_DENSE) || width == 0
+    }
+
     fn encode(&self, encoding: &Encoding, cells: &Categorical) -> Result<Block> {
         let (codes, width) = (cells.codes(), encoding.names.len());
         if let Some(row) = codes.iter().position(|&code| encoding.is_ambiguous(code)) {
             return Err(self.ambiguous(encoding, cells.get(row).into()));
         }
-        if self.state.sparse.unwrap_or(width > WIDEST_DENSE) || width == 0 {
+        if self.is_sparse(width) {
             let mut indicators = SparseBuilder::new(width, codes.len());
             for &code in codes {
                 encoding.place(code).into_iter().for_each(|place| indicators.push(place, 1.0));
@@ -218,6 +222,11 @@ impl Loadable for OneHotModel {
 impl TransformerModel for OneHotModel {
     fn transform(&self, data: &Dataset) -> Result<Dataset> {
         let data = self.state.inputs.align(data)?;
+        let widths = self.encodings.iter().map(|encoding| encoding.names.len());
+        let dense: usize = widths.filter(|&width| !self.is_sparse(width)).sum();
+        let (what, bytes) =
+            (format_args!("{dense} dense indicators"), 8.0 * dense as f64 * data.n_rows() as f64);
+        data.monitor().check_memory(what, bytes, "set `OneHot::sparse(true)`")?;
         let (mut features, mut next) = (Features::new(), 0);
         for encoding in &self.encodings {
             data.monitor().check()?;

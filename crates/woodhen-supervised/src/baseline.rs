@@ -80,6 +80,7 @@ impl ClassifierModel for MajorityClassModel {
     }
 
     fn classify(&self, data: &Dataset) -> Result<Classification> {
+        data.check_outputs(self.shares.len())?;
         let shares = self.shares.repeat(self.inputs.align(data)?.n_rows());
         ClassScores::from_rows(self.classes.clone(), shares).map(Classification::new)
     }

@@ -17,15 +17,19 @@ use woodhen_kernels::{
 const TILE_ROWS: usize = 1024;
 
 /// Has `fill` write `width` numbers, over zeros, for each row of each tile of `data`, in parallel. A row
-/// whose numbers overflow is refused.
+/// whose numbers overflow is refused. `row_work`, the multiplications for a row, keeps tiles short enough to
+/// cancel between them.
 pub(crate) fn by_tiles(
     data: &Dataset,
     width: usize,
+    row_work: usize,
     fill: impl Fn(Range<usize>, &mut [f64]) + Sync,
 ) -> Result<Vec<f64>> {
+    data.check_outputs(width)?;
+    let tile_rows = ((1 << 31) / row_work.max(1)).clamp(16, TILE_ROWS);
     let mut scores = memory::zeroed(data.n_rows() * width);
     let tile = |(tile, scores): (usize, &mut [f64])| {
-        let first = tile * TILE_ROWS;
+        let first = tile * tile_rows;
         data.monitor().check()?;
         fill(first..first + scores.len() / width, scores);
         if all_finite(scores) {
@@ -34,7 +38,7 @@ pub(crate) fn by_tiles(
         let row = first + scores.chunks(width).take_while(|row| all_finite(row)).count();
         Err(overflow(&data.describe_row(row)))
     };
-    let fault = scores.par_chunks_mut(TILE_ROWS * width).enumerate().find_map_first(|at| tile(at).err());
+    let fault = scores.par_chunks_mut(tile_rows * width).enumerate().find_map_first(|at| tile(at).err());
     fault.map_or(Ok(scores), Err)
 }
 
@@ -63,8 +67,10 @@ pub(crate) fn affine_outputs(affine: &Affine, inputs: &Schema, data: &Dataset) -
     let data = inputs.align(data)?;
     let matrix = data.matrix()?;
     // A missing or infinite cell always spoils its row's outputs, so it is looked for only then.
-    by_tiles(&data, affine.shape().1, |rows, out| affine.write_rows(&matrix, rows, out))
-        .or_else(|error| data.check_finite(&matrix).and(Err(error)))
+    by_tiles(&data, affine.shape().1, affine.weights().len(), |rows, out| {
+        affine.write_rows(&matrix, rows, out)
+    })
+    .or_else(|error| data.check_finite(&matrix).and(Err(error)))
 }
 
 /// The outputs of `affine` for one row.

@@ -92,8 +92,10 @@ impl Centres {
             slacks.iter().fold((f64::INFINITY, 0.0), |(least, most), &s| (s.min(least), s.max(most)));
         let places: Vec<u32> =
             queries.iter().map(|query| live.partition_point(|cluster| cluster < query) as u32).collect();
-        let (index, mut nearest) =
-            (Index::new(matrix.clone(), Metric::Euclidean), vec![Nearest::UNKNOWN; queries.len()]);
+        let (index, mut nearest) = (
+            Index::watched(matrix.clone(), Metric::Euclidean, monitor)?,
+            vec![Nearest::UNKNOWN; queries.len()],
+        );
         let reach = Reach::Nearest(if least == most { 2 } else { SHORTLIST });
         index.fill(Queries::rows_of(&matrix, &places), reach, monitor, &mut nearest, || {
             |query: usize, found: &[_], out: &mut [Nearest]| {

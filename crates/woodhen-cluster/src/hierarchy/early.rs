@@ -51,7 +51,7 @@ impl<'a> Groups<'a> {
         if !is_cheap || self.owners.len() < 8 * LISTED {
             return Ok(false);
         }
-        let index = Index::new(self.matrix.clone(), self.metric.clone());
+        let index = Index::watched(self.matrix.clone(), self.metric.clone(), monitor)?;
         self.near = vec![(0, 0.0); self.owners.len() * LISTED];
         index.fill(self.matrix, Reach::Nearest(LISTED), monitor, &mut self.near, || {
             |_, found: &[_], out: &mut [(u32, f64)]| {

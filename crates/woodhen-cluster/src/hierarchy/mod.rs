@@ -192,7 +192,7 @@ impl Hierarchical {
         let Some(distance) = self.distance else {
             let columns: Vec<usize> = Skipped::of(given).kept(n_rows).collect();
             let table = distance_table(data, given.n_rows(), &columns)?;
-            let mut pairs = Pairs::given(n_rows, weights, linkage, |a, b| table.get(a, columns[b]));
+            let mut pairs = Pairs::given(n_rows, weights, linkage, monitor, |a, b| table.get(a, columns[b]))?;
             return self.agglomerate(&mut pairs, n_rows, monitor);
         };
         let (space, matrix) = Space::fit(distance, data)?;
@@ -261,7 +261,7 @@ fn pairwise_links(mut groups: Groups<'_>, monitor: &Monitor) -> Result<Vec<Link>
 /// Single linkage merges along the edges of a minimum spanning tree.
 fn spanning_links(matrix: Matrix, metric: Metric, monitor: &Monitor) -> Result<Vec<Link>> {
     let task = monitor.task(TASK, 2 * matrix.n_rows());
-    let edges = Index::new(matrix, metric.clone()).spanning_tree(&task)?;
+    let edges = Index::watched(matrix, metric.clone(), monitor)?.spanning_tree(&task)?;
     if edges.last().is_some_and(|longest| longest.key == f64::MAX) {
         return Err(Error::unsquarable());
     }
@@ -276,6 +276,9 @@ fn distance_table(data: &Dataset, size: usize, columns: &[usize]) -> Result<Dens
     }
     let table = data.to_dense("give the distances as a dense matrix")?;
     let fault = |(a, &own): (usize, &usize)| {
+        if let Err(cancelled) = data.monitor().check() {
+            return Some(cancelled);
+        }
         columns.iter().enumerate().skip(a).find_map(|(b, &column)| {
             let (there, back) = (table.get(a, column), table.get(b, own));
             // Tables that were computed from products, or in single precision, are not quite symmetric.

@@ -73,14 +73,20 @@ impl Pairs {
         n_rows as f64 * (n_rows as f64 - 1.0) / 2.0 * size_of::<Cell>() as f64
     }
 
-    fn zeroed(n_rows: usize, weights: Option<&[f64]>, linkage: Linkage) -> Self {
+    fn zeroed(n_rows: usize, weights: Option<&[f64]>, linkage: Linkage, monitor: &Monitor) -> Result<Self> {
+        let cure = "use Ward or single linkage on the rows themselves, or cluster a sample";
+        monitor.check_memory(
+            format_args!("the distances between {n_rows} clusters"),
+            Self::bytes(n_rows),
+            cure,
+        )?;
         let weights = weights.map_or_else(|| vec![1.0; n_rows], <[f64]>::to_vec);
-        Self {
+        Ok(Self {
             linkage,
             cells: memory::zeroed_atomics(n_rows * (n_rows - 1) / 2),
             weights,
             live: (0..n_rows as u32).collect(),
-        }
+        })
     }
 
     /// Measures the cost between each two of some `clusters`, which are then named by their places there.
@@ -89,7 +95,7 @@ impl Pairs {
         const BAND: usize = 8;
         const BLOCK: usize = 128;
         let weights: Vec<f64> = clusters.iter().map(|&cluster| groups.weights[cluster as usize]).collect();
-        let pairs = Self::zeroed(clusters.len(), Some(&weights), groups.linkage);
+        let pairs = Self::zeroed(clusters.len(), Some(&weights), groups.linkage, monitor)?;
         // The rows in order of cluster, each after its cluster's place.
         let members = |(at, &cluster): (usize, &u32)| {
             groups.members[cluster as usize].iter().map(move |&row| (at, row as usize))
@@ -148,15 +154,17 @@ impl Pairs {
         n_rows: usize,
         weights: Option<&[f64]>,
         linkage: Linkage,
+        monitor: &Monitor,
         distance: impl Fn(usize, usize) -> f64 + Sync,
-    ) -> Self {
-        let pairs = Self::zeroed(n_rows, weights, linkage);
-        (0..n_rows).into_par_iter().for_each(|row| {
+    ) -> Result<Self> {
+        let pairs = Self::zeroed(n_rows, weights, linkage, monitor)?;
+        (0..n_rows).into_par_iter().try_for_each(|row| {
             for (other, cell) in (row + 1..).zip(pairs.row(row as u32)) {
                 set(cell, pairs.cost_at(row, other, distance(row, other)));
             }
-        });
-        pairs
+            monitor.check()
+        })?;
+        Ok(pairs)
     }
 
     /// The cost between two clusters, before any merge here, that are a `distance` apart.

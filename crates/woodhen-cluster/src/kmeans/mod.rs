@@ -14,7 +14,7 @@ pub(crate) use seeding::Lottery;
 use serde::{Deserialize, Serialize};
 use step::LloydStep;
 use woodhen_core::{
-    Clusterer, Dataset, Dense, Error, Matrix, Result, Source, Training, check_dense_budget,
+    Clusterer, Dataset, Dense, Error, Matrix, Result, Source, Training, check_dense_copies,
     ndarray::{Array2, ArrayView2},
     random, settings,
 };
@@ -125,7 +125,7 @@ impl KMeans {
         settings::non_negative("KMeans::tolerance", self.tolerance)?;
         self.batch
             .map_or(Ok(()), |rows| settings::between("KMeans::mini_batch", rows, 1, u32::MAX as usize))?;
-        check_dense_budget(self.k, n_columns, "use fewer clusters or columns")
+        check_dense_copies(4, self.k, n_columns, "use fewer clusters or columns")
     }
 
     /// Each row's cluster, for a model that starts from k-means. `matrix` holds the cells of `data`.

@@ -172,6 +172,7 @@ impl<'a> Rows<'a> {
             let hopeful: Vec<Vec<_>> = round.par_chunks(TEAM).map(judge).collect::<Result<_>>()?;
             (rounds, fruitless) = (rounds + 1, fruitless + 1);
             for (row, distances) in hopeful.into_iter().flatten() {
+                task.advance(0)?;
                 if let Some(medoid) = state.best_swap(&distances, weights) {
                     state.swap(medoid, row, distances, weights);
                     fruitless = 0;

@@ -8,8 +8,8 @@ use parameters::Parameters;
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    Assignments, Clusterer, Dataset, Dense, Error, Matrix, Result, Task, Training, check_dense_budget,
-    random, settings,
+    Assignments, Clusterer, Dataset, Dense, Error, Matrix, Monitor, Result, Task, Training,
+    check_dense_copies, random, settings,
 };
 use woodhen_kernels::{
     cluster::Mixture,
@@ -151,7 +151,7 @@ impl GaussianMixture {
         settings::non_negative("GaussianMixture::tolerance", self.tolerance)?;
         settings::non_negative("GaussianMixture::variance_floor", self.variance_floor)?;
         let cure = "use `Covariance::Diagonal`, or fewer columns or components";
-        check_dense_budget(self.components, self.covariance.stored(data.n_columns()), cure)
+        check_dense_copies(4, self.components, self.covariance.stored(data.n_columns()), cure)
     }
 
     fn given_start(&self, given: &Dataset) -> Result<Option<Vec<u32>>> {
@@ -185,10 +185,14 @@ impl GaussianMixture {
             offsets.map(|(moment, &origin)| if moment.count() > 0 { -moment.deviation(origin) } else { 0.0 });
         let mut parameters =
             Parameters::around(self.covariance, origin.clone(), offsets.collect(), &variances);
-        parameters.update(&mixture(&parameters)?.sums(rows, weights, Some(start), task)?.1, &floors);
+        parameters.update(
+            &mixture(&parameters, data.monitor())?.sums(rows, weights, Some(start), task)?.1,
+            &floors,
+        );
         let (mut before, mut iterations, mut converged) = (f64::NEG_INFINITY, 0, false);
         while iterations < self.max_iter && !converged {
-            let (log_likelihood, sums) = mixture(&parameters)?.sums(rows, weights, None, task)?;
+            let (log_likelihood, sums) =
+                mixture(&parameters, data.monitor())?.sums(rows, weights, None, task)?;
             if !log_likelihood.is_finite() {
                 return Err(Error::unsquarable());
             }
@@ -214,9 +218,11 @@ impl GaussianMixture {
     }
 }
 
-fn mixture(parameters: &Parameters) -> Result<Mixture> {
+fn mixture(parameters: &Parameters, monitor: &Monitor) -> Result<Mixture> {
     let cure = "raise `variance_floor`, or use fewer components";
-    parameters.mixture().ok_or_else(|| Error::data(format!("a component's covariance is singular; {cure}")))
+    parameters
+        .mixture(monitor)?
+        .ok_or_else(|| Error::data(format!("a component's covariance is singular; {cure}")))
 }
 
 impl Clusterer for GaussianMixture {

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Assigner, Assignments, ClassScores, ClusterModel, Dataset, Dense, Error, Loadable, Model, Note,
-    Registry, Result, Saved, Schema, Training, check_dense_budget,
+    AnyModel, Assigner, Assignments, ClassScores, ClusterModel, Dataset, Dense, Error, Loadable, Model,
+    Monitor, Note, Registry, Result, Saved, Schema, Training, check_dense_budget,
     display::{self, counted, number},
     ndarray::{Array2, Array3},
 };
@@ -55,7 +55,7 @@ fn too_far(data: &Dataset, row: usize) -> Error {
 impl GaussianMixtureModel {
     pub(super) fn new(training: &Training, skipped: &Skipped, rows: &Dense, run: Run) -> Result<Self> {
         let (Run { parameters, iterations, converged }, data) = (run, &training.data);
-        let mixture = mixture(&parameters)?;
+        let mixture = mixture(&parameters, data.monitor())?;
         let (densities, clusters): (Vec<f64>, Vec<u32>) =
             likeliest(&mixture, data, rows)?.into_iter().unzip();
         let weight = |row: usize| data.weights().map_or(1.0, |weights| weights[row]);
@@ -219,7 +219,10 @@ impl Loadable for GaussianMixtureModel {
             state.parameters.has_shape(state.inputs.n_columns()),
             "a mean and covariance for each weight",
         )?;
-        let mixture = state.parameters.mixture().ok_or_else(|| Error::damaged("a covariance is singular"))?;
+        let mixture = state
+            .parameters
+            .mixture(&Monitor::new())?
+            .ok_or_else(|| Error::damaged("a covariance is singular"))?;
         Ok(AnyModel::clusterer(Self { state, mixture }))
     }
 }

@@ -10,6 +10,7 @@ use woodhen_kernels::{
 };
 
 use super::Covariance;
+use woodhen_core::{Monitor, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Parameters {
@@ -53,7 +54,7 @@ impl Parameters {
     }
 
     /// The form that the kernel takes, unless a covariance is singular.
-    pub fn mixture(&self) -> Option<Mixture> {
+    pub fn mixture(&self, monitor: &Monitor) -> Result<Option<Mixture>> {
         let width = self.origin.len();
         let spreads = self.spreads.chunks_exact(self.covariance.stored(width));
         let component = |((weight, mean), spread): ((&f64, &[f64]), &[f64])| {
@@ -61,15 +62,16 @@ impl Parameters {
                 let scales = spread.iter().map(|variance| variance.sqrt().recip()).collect();
                 (Whitener::diagonal(scales), spread.iter().map(|variance| variance.ln()).sum())
             } else {
-                let factor = Cholesky::new(spread, width).ok()?;
-                (Whitener::triangular(&factor.inverse_lower(), width), factor.log_determinant())
+                let Some(factor) = Cholesky::watched(spread, width, monitor)? else { return Ok(None) };
+                (Whitener::triangular(&factor.inverse_lower(monitor)?, width), factor.log_determinant())
             };
             let log_peak = weight.ln() - 0.5 * (width as f64 * TAU.ln() + log_determinant);
-            log_determinant.is_finite().then(|| Gaussian { mean: mean.to_vec(), whitener, log_peak })
+            Ok(log_determinant.is_finite().then(|| Gaussian { mean: mean.to_vec(), whitener, log_peak }))
         };
         let components =
             self.weights.iter().zip(self.offsets.chunks_exact(width)).zip(spreads).map(component);
-        Some(Mixture { origin: self.origin.clone(), components: components.collect::<Option<_>>()? })
+        let components = components.collect::<Result<Option<_>>>()?;
+        Ok(components.map(|components| Mixture { origin: self.origin.clone(), components }))
     }
 
     /// The M step, from sums taken about the present means. `floors` are added to the variances. A

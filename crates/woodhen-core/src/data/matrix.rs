@@ -10,26 +10,13 @@ use woodhen_kernels::{
 };
 
 use super::{Block, Dataset, Kind, part::Part};
-use crate::{Error, ErrorKind, Result};
-
-/// The most memory that a dense copy of sparse data may take: 4 GiB.
-pub const DENSE_BUDGET_BYTES: u64 = 4 << 30;
-
-/// Refuses a dense `f64` matrix past [`DENSE_BUDGET_BYTES`], giving its size and the `cure`.
-pub fn check_dense_budget(n_rows: usize, n_columns: usize, cure: &str) -> Result<()> {
-    let bytes = n_rows as f64 * n_columns as f64 * 8.0;
-    if bytes <= DENSE_BUDGET_BYTES as f64 {
-        return Ok(());
-    }
-    let (needed, budget) = (bytes / f64::from(1 << 30), DENSE_BUDGET_BYTES >> 30);
-    let size = format!("a dense matrix of {n_rows} x {n_columns} would take {needed:.1} GiB");
-    Err(Error::new(ErrorKind::Limit, format!("{size}, over the limit of {budget} GiB; {cure}")))
-}
+use crate::{Error, Result, check_dense_budget};
 
 impl Dataset {
     /// The features as `f64`, with NaN for missing cells and ranks for ordinal columns.
     ///
-    /// Categorical and text columns are refused, and so is sparse data past [`DENSE_BUDGET_BYTES`].
+    /// Categorical and text columns are refused, and so is sparse data past the
+    /// [dense budget](crate::DENSE_BUDGET_BYTES).
     pub fn to_array(&self) -> Result<Array2<f64>> {
         self.clone().into_array()
     }
@@ -58,7 +45,7 @@ impl Dataset {
         Ok(matrix)
     }
 
-    /// Like [`finite_matrix`](Self::finite_matrix), but always dense. Past [`DENSE_BUDGET_BYTES`] sparse
+    /// Like [`finite_matrix`](Self::finite_matrix), but always dense. Past the dense budget sparse
     /// data is refused with the given `cure`.
     pub fn finite_dense(&self, cure: &str) -> Result<Dense> {
         let matrix = self.to_dense(cure)?;
@@ -66,7 +53,7 @@ impl Dataset {
         Ok(matrix)
     }
 
-    /// Like [`matrix`](Self::matrix), but always dense. Past [`DENSE_BUDGET_BYTES`] sparse data is
+    /// Like [`matrix`](Self::matrix), but always dense. Past the dense budget sparse data is
     /// refused with the given `cure`.
     pub fn to_dense(&self, cure: &str) -> Result<Dense> {
         self.refuse(|kind| !matches!(kind, Kind::Ordinal(_)))?;

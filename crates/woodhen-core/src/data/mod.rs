@@ -27,7 +27,7 @@ pub use column::{Column, Kind};
 pub use features::Features;
 pub use levels::Levels;
 pub(crate) use matrix::not_finite;
-pub use matrix::{DENSE_BUDGET_BYTES, check_dense_budget};
+
 pub use names::{MAX_COLUMNS, Names};
 pub use notation::Notation;
 pub use part::Block;

@@ -81,7 +81,12 @@ impl Training {
     pub(crate) fn check(data: &Dataset) -> Result<()> {
         match data.n_columns() {
             0 => Err(Error::data("the data has no feature columns to learn from")),
-            _ => Ok(()),
+            // A sparse table can be far wider than it is large, and every fit keeps figures for each column.
+            width => data.monitor().check_memory(
+                format_args!("the statistics of {width} columns"),
+                width as f64 * 128.0,
+                "hash or select the columns, or number them without gaps",
+            ),
         }
     }
 

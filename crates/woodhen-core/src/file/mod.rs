@@ -46,6 +46,11 @@ impl Saved {
         &self.tag
     }
 
+    /// The size of the state, with that of the inner models.
+    pub fn bytes(&self) -> usize {
+        self.state.len() + self.parts.iter().map(Self::bytes).sum::<usize>()
+    }
+
     /// Decodes the state. The caller checks that its shapes and indices agree.
     pub fn state<T: DeserializeOwned>(&self) -> Result<T> {
         let mut decoder = rmp_serde::Deserializer::from_read_ref(&self.state);

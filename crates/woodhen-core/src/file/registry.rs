@@ -124,12 +124,27 @@ impl Registry {
             file.read_to_end(&mut bytes)?;
             Saved::parse(&bytes)
         };
-        read().and_then(|saved| self.restore(&saved)).map_err(|error| error.in_file(&path))
+        read().and_then(|saved| self.restore_apart(&saved)).map_err(|error| error.in_file(&path))
     }
 
     /// Reads what [`Model::to_bytes`] gave.
     pub fn load_bytes(&self, bytes: &[u8]) -> Result<AnyModel> {
-        self.restore(&Saved::parse(bytes)?)
+        self.restore_apart(&Saved::parse(bytes)?)
+    }
+
+    /// Programs load a model on first use, under a lock or `OnceLock`. A rayon thread that waited there for
+    /// parallel work would take up another of its caller's tasks, which would ask for the same lock and never
+    /// end. So such a thread sleeps while threads of a new pool do the work.
+    fn restore_apart(&self, saved: &Saved) -> Result<AnyModel> {
+        if rayon::current_thread_index().is_none() {
+            return self.restore(saved);
+        }
+        let threads = rayon::current_num_threads().min(1 + (saved.bytes() >> 20));
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(std::io::Error::other)?;
+        let restored =
+            std::thread::scope(|scope| scope.spawn(|| pool.install(|| self.restore(saved))).join());
+        restored.unwrap_or_else(|cause| std::panic::resume_unwind(cause))
     }
 
     /// Rebuilds the models inside `saved`, for a [`Loadable`] that wraps others.

@@ -2,7 +2,7 @@
 
 use rand::{Rng, seq::SliceRandom};
 
-use crate::{Categorical, Column, Dataset, Error, Result, display::counted, random::Stream};
+use crate::{Categorical, Column, Dataset, Error, Monitor, Result, display::counted, random::Stream};
 
 /// A quantity is stratified by this many quantiles.
 const QUANTILES: usize = 10;
@@ -51,6 +51,7 @@ pub(super) fn by_group(
     strata: Option<&[u32]>,
     shares: &[f64],
     stream: Option<&mut Stream>,
+    monitor: &Monitor,
 ) -> Result<Vec<usize>> {
     let groups = groups.clone().compacted();
     let (n_groups, n_folds) = (groups.levels().len(), shares.len());
@@ -62,6 +63,11 @@ pub(super) fn by_group(
     }
     let stratum = |row: usize| strata.map_or(0, |strata| strata[row] as usize);
     let mut totals = vec![0.0; (0..groups.len()).map(stratum).max().unwrap_or(0) + 1];
+    let (what, bytes) = (
+        format_args!("balancing the classes of {n_folds} folds"),
+        8.0 * n_folds as f64 * totals.len() as f64,
+    );
+    monitor.check_memory(what, bytes, "use fewer folds, or do not stratify them")?;
     let mut members = vec![Vec::new(); n_groups];
     for (row, &group) in groups.codes().iter().enumerate() {
         totals[stratum(row)] += 1.0;
@@ -75,6 +81,7 @@ pub(super) fn by_group(
     let (mut held, mut sizes) = (vec![vec![0.0; totals.len()]; n_folds], vec![0.0; n_folds]);
     let (mut fold_of_group, mut empty) = (vec![0; n_groups], n_folds);
     for (dealt, &group) in queue.iter().enumerate() {
+        monitor.check()?;
         members[group].sort_unstable();
         let counts = || members[group].chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as f64));
         // The rise in the chi-squared distance of the folds from their shares, then the fold's fullness.

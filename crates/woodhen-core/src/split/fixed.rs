@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::{Folds, Split, Splitter, by_category, splits_by_fold};
+use super::{Folds, Split, Splitter, by_category, check_lists, splits_by_fold};
 use crate::{Dataset, Error, Result, display::counted, settings};
 
 /// Tests on each row in turn, or on each group if the data has groups.
@@ -57,13 +57,19 @@ impl Splitter for TimeOrdered {
             )));
         }
         let block = n_rows / (self.k + 1);
+        check_lists(data, self.k, (block + self.window.unwrap_or(n_rows).min(n_rows / 2)) as f64)?;
         let group = |row: usize| data.groups().map(|groups| groups.codes()[row]);
         let split = |start: usize| {
+            data.monitor().check()?;
             let (test, end) = (start..start + block, start.saturating_sub(self.gap));
             let tested: HashSet<u32> = test.clone().filter_map(group).collect();
             let earlier = end.saturating_sub(self.window.unwrap_or(end))..end;
-            Split::new(earlier.filter(|&row| group(row).is_none_or(|group| !tested.contains(&group))), test)
+            Ok(Split::new(
+                earlier.filter(|&row| group(row).is_none_or(|group| !tested.contains(&group))),
+                test,
+            ))
         };
-        Folds::new(data, (1..=self.k).rev().map(|blocks_left| split(n_rows - blocks_left * block)))
+        let splits = (1..=self.k).rev().map(|blocks_left| split(n_rows - blocks_left * block));
+        Folds::new(data, splits.collect::<Result<Vec<_>>>()?)
     }
 }

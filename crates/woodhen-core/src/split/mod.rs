@@ -181,3 +181,13 @@ fn splits_by_fold(fold_of: impl Iterator<Item = usize>, count: usize) -> impl It
 fn by_category(categories: &Categorical) -> impl Iterator<Item = Split> {
     splits_by_fold(categories.codes().iter().map(|&code| code as usize), categories.levels().len())
 }
+
+/// Refuses `count` lists of `length` rows that would pass the memory limit.
+fn check_lists(data: &Dataset, count: usize, length: f64) -> Result<()> {
+    let bytes = count as f64 * (length * size_of::<usize>() as f64 + size_of::<Split>() as f64);
+    data.monitor().check_memory(
+        format_args!("the rows of {count} splits"),
+        bytes,
+        "use fewer folds or repeats",
+    )
+}

@@ -1,6 +1,6 @@
 //! Splitters that shuffle.
 
-use super::{Folds, Split, Splitter, deal, splits_by_fold};
+use super::{Folds, Split, Splitter, check_lists, deal, splits_by_fold};
 use crate::{Dataset, Error, Result, display::counted, random, settings};
 
 const MAX_REPEATS: usize = 10_000;
@@ -46,7 +46,7 @@ impl KFold {
         let (n_rows, k) = (data.n_rows(), self.k);
         let mut stream = self.seed.map(|seed| random::stream(seed, repeat as u64));
         if let Some(groups) = data.groups() {
-            return deal::by_group(groups, strata, &vec![1.0 / k as f64; k], stream.as_mut());
+            return deal::by_group(groups, strata, &vec![1.0 / k as f64; k], stream.as_mut(), data.monitor());
         }
         let mut fold_of = vec![0; n_rows];
         for (place, row) in deal::order(n_rows, strata, stream.as_mut()).into_iter().enumerate() {
@@ -71,8 +71,10 @@ impl Splitter for KFold {
             return Err(Error::data(format!("{rows} cannot fill {k} folds; use fewer folds or more rows")));
         }
         let strata = self.stratified.then(|| deal::strata(data)).transpose()?;
+        check_lists(data, self.k.saturating_mul(self.repeats), data.n_rows() as f64 / self.k as f64)?;
         let mut splits = Vec::new();
         for repeat in 0..self.repeats {
+            data.monitor().check()?;
             splits.extend(splits_by_fold(self.deal(data, strata.as_deref(), repeat)?.into_iter(), self.k));
         }
         Folds::new(data, splits)
@@ -136,11 +138,18 @@ impl Splitter for HoldOut {
             return Err(Error::data(format!("{} cannot be split in two", counted(n_rows, "row"))));
         }
         let strata = self.stratified.then(|| deal::strata(data)).transpose()?;
+        check_lists(data, self.repeats, n_rows as f64 * share)?;
         let draw = |repeat: usize| {
+            data.monitor().check()?;
             let mut stream = random::stream(self.seed, repeat as u64);
             if let Some(groups) = data.groups() {
-                let side =
-                    deal::by_group(groups, strata.as_deref(), &[1.0 - share, share], Some(&mut stream))?;
+                let side = deal::by_group(
+                    groups,
+                    strata.as_deref(),
+                    &[1.0 - share, share],
+                    Some(&mut stream),
+                    data.monitor(),
+                )?;
                 return Ok(Split::leaving_out((0..n_rows).filter(|&row| side[row] == 1)));
             }
             let count = ((n_rows as f64 * share).round() as usize).clamp(1, n_rows - 1);

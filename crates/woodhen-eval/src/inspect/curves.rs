@@ -17,7 +17,7 @@ use crate::{
     metrics::Metric,
     score::{Pooled, figure, figure_or_dash},
     subsets::{Subsets, check_listable},
-    validate::{LabelledFolds, labelled_folds},
+    validate::{LabelledFolds, check_evidence, labelled_folds},
 };
 
 /// The scores at one place on a [`Curve`].
@@ -150,7 +150,10 @@ fn score_both_sides<R: Scored, L: Learner<R>>(
     let (data, learners) = (folds.data(), Vec::from_iter(candidates.iter().map(|candidate| candidate.1)));
     let task = data.monitor().task("curve", folds.len());
     // Training and test rows are predicted together, so that each candidate is fitted once.
+    let predictions = data.n_rows() as f64 * folds.len() as f64 * learners.len() as f64;
+    check_evidence::<R>(data, truth, predictions, metric.needs())?;
     let run = |split: &Split| {
+        task.advance(0)?;
         let train = split.train(data.n_rows());
         let both = [&train[..], split.test()].concat();
         let sides = [Vec::from_iter(0..train.len()), Vec::from_iter(train.len()..both.len())];

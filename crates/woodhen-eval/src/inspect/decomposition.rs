@@ -46,18 +46,17 @@ pub fn bias_variance<R: Scored, L: Learner<R>>(
     let LabelledFolds { folds: held_out, truth, notes } =
         labelled_folds::<R>(data, &HoldOut::new(1.0 / 3.0).seed(seed))?;
     let (pool, test) = (held_out.splits()[0].train(held_out.data().n_rows()), held_out.splits()[0].test());
+    let (monitor, bytes) = (data.monitor(), 8.0 * rounds as f64 * (pool.len() / 2 + test.len()) as f64);
+    monitor.check_memory(format_args!("the rows of {rounds} rounds"), bytes, "use fewer rounds")?;
     let draw = |round: u64| {
+        monitor.check()?;
         let mut train: Vec<usize> =
             pool.choose_multiple(&mut random::stream(seed, round), pool.len().div_ceil(2)).copied().collect();
         train.sort_unstable();
-        Split::new(train, test.iter().copied())
+        Ok(Split::new(train, test.iter().copied()))
     };
-    let tested = test_one(
-        learner,
-        &Folds::new(held_out.data(), (1..=rounds as u64).map(draw))?,
-        &truth,
-        Needs::Labels,
-    )?;
+    let splits = (1..=rounds as u64).map(draw).collect::<Result<Vec<_>>>()?;
+    let tested = test_one(learner, &Folds::new(held_out.data(), splits)?, &truth, Needs::Labels)?;
     let rounds: Vec<R::Evidence> = tested.rows.folds().collect();
     let (mut loss, mut bias, mut variance, total) = (0.0, 0.0, 0.0, rounds[0].total_weight());
     for row in 0..test.len() {

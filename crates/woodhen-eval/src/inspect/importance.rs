@@ -11,7 +11,7 @@ use crate::{
     Evidence, Scored,
     metrics::{Metric, undefined},
     score::{figure, figure_or_dash, mean, variance},
-    validate::labelled,
+    validate::{check_evidence, labelled},
 };
 
 /// How much worse a model does when one column is shuffled.
@@ -53,6 +53,7 @@ pub fn permutation_importance<R: Scored, M: Predictor<R>>(
     settings::between("the number of repeats", repeats, 1, 10_000)?;
     let data = model.inputs().align(&labelled(&model.inputs().with_target_of(data)?)?.0)?;
     let (truth, rows, width) = (R::truth(&data)?, Vec::from_iter(0..data.n_rows()), data.n_columns());
+    check_evidence::<R>(&data, &truth, rows.len() as f64, metric.needs())?;
     let score = |data: &Dataset| {
         let score = R::pair(&truth, &rows, model.prediction(data)?, metric.needs())?.0.score(&metric)?;
         if score.is_finite() {

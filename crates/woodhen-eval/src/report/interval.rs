@@ -113,11 +113,13 @@ impl<R: Scored> Report<R> {
         let units: Vec<Vec<usize>> = units.into_values().collect();
         let passes = if metric.scale() == Scale::Total { self.tested.passes() } else { 1.0 };
         let resample = |round: u64| {
+            self.monitor.check().ok()?;
             let mut stream = random::stream(0, round);
             let drawn = (0..units.len()).flat_map(|_| &units[stream.random_range(0..units.len())]);
             Some(self.evidence().select(&Vec::from_iter(drawn.copied())).score(metric).ok()? / passes)
         };
         let mut scores: Vec<f64> = (0..RESAMPLES).into_par_iter().filter_map(resample).collect();
+        self.monitor.check()?;
         if units.len() < 2 || scores.len() < RESAMPLES as usize / 2 {
             return Err(undefined(
                 &format!("the interval of {}", metric.name()),

@@ -11,7 +11,7 @@ pub use interval::Interval;
 use serde::{Serializer, ser::SerializeStruct};
 pub use values::Residual;
 use woodhen_core::{
-    Dataset, Folds, Note, Result, Split, Texts,
+    Dataset, Folds, Monitor, Note, Result, Split, Texts,
     display::{Table, counted, quoted},
     role::{Classify, Regress},
 };
@@ -45,6 +45,8 @@ pub struct Report<R: Scored> {
     training_rows: Option<f64>,
     target: String,
     notes: Vec<Note>,
+    /// That of the data, which can cancel resampling.
+    monitor: Monitor,
 }
 
 impl<R: Scored> Report<R> {
@@ -73,6 +75,7 @@ impl<R: Scored> Report<R> {
             training_rows: None,
             target: data.target_name().unwrap_or_default().to_owned(),
             notes,
+            monitor: data.monitor().clone(),
         }
     }
 

@@ -21,6 +21,9 @@ use crate::{
     validate::{LabelledFolds, labelled_folds, score_against},
 };
 
+/// No more are even made, so that an endless list is refused too.
+const MOST_CANDIDATES: usize = 100_000;
+
 /// Cross-validates each candidate on the same folds, and refits the best on all the rows.
 ///
 /// A search is itself a classifier or a regressor. The winner's own score is optimistic, because it was
@@ -40,14 +43,17 @@ impl<L: Learner<R>, R: Scored> GridSearch<L, R> {
     /// Searches any list of candidates. [`grid!`](crate::grid) makes one from a product of settings, and
     /// `boxed` lets different types share one.
     pub fn new(candidates: impl IntoIterator<Item = L>) -> Self {
-        let candidates = candidates.into_iter().collect();
+        let candidates = candidates.into_iter().take(MOST_CANDIDATES + 1).collect();
         Self { candidates, names: None, validation: Validation::default(), halving: None, seed: 0 }
     }
 
     /// Searches candidates that the table shows under your own names.
     pub fn named<S: Into<String>>(candidates: impl IntoIterator<Item = (S, L)>) -> Self {
-        let (names, candidates): (Vec<String>, Vec<L>) =
-            candidates.into_iter().map(|(name, candidate)| (name.into(), candidate)).unzip();
+        let (names, candidates): (Vec<String>, Vec<L>) = candidates
+            .into_iter()
+            .take(MOST_CANDIDATES + 1)
+            .map(|(name, candidate)| (name.into(), candidate))
+            .unzip();
         Self { names: Some(names.into()), ..Self::new(candidates) }
     }
 
@@ -87,6 +93,9 @@ impl<L: Learner<R>, R: Scored> GridSearch<L, R> {
 
     fn untried(&self) -> Result<Vec<CandidateResult>> {
         settings::at_least("the candidates of GridSearch", self.candidates.len(), 1)?;
+        let (is_bounded, at_most) =
+            (self.candidates.len() <= MOST_CANDIDATES, format_args!("at most {MOST_CANDIDATES}"));
+        settings::require(is_bounded, "the candidates of GridSearch", at_most, "more")?;
         let names = self
             .names
             .as_deref()

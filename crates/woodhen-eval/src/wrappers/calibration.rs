@@ -5,8 +5,8 @@ use std::{fmt, sync::Arc};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, BoxedClassifierModel, Classifier, ClassifierModel, Dataset, Loadable, Note, Registry, Result,
-    Saved, Splitter,
+    AnyModel, BoxedClassifierModel, Classifier, ClassifierModel, Dataset, Loadable, Monitor, Note, Registry,
+    Result, Saved, Splitter,
     display::{Table, counted, number},
     role::Classify,
 };
@@ -58,8 +58,9 @@ impl<C: Classifier> Classifier for Calibrated<C> {
     fn fit(&self, data: &Dataset) -> Result<Self::Model> {
         let HeldOut { model, evidence, notes } = held_out(&self.classifier, data, &self.splitter)?;
         let classes = mapped_classes(evidence.classes().len()).into_par_iter();
-        let maps =
-            classes.map(|class| ClassMap::fit(self.method, &evidence, class)).collect::<Result<_>>()?;
+        let maps = classes
+            .map(|class| ClassMap::fit(self.method, &evidence, class, data.monitor()))
+            .collect::<Result<_>>()?;
         Ok(CalibratedModel { state: State { maps, notes }, inner: model })
     }
 }
@@ -96,7 +97,8 @@ struct ClassMap {
 }
 
 impl ClassMap {
-    fn fit(method: Method, evidence: &ClassEvidence, class: usize) -> Result<Self> {
+    fn fit(method: Method, evidence: &ClassEvidence, class: usize, monitor: &Monitor) -> Result<Self> {
+        monitor.check()?;
         let scores: Vec<f64> = evidence.probabilities()?.map(|shares| log_odds(shares, class)).collect();
         let finite = scores.iter().filter(|score| score.is_finite());
         let (lowest, highest) = finite
@@ -108,7 +110,7 @@ impl ClassMap {
         };
         let examples: Vec<Example> = scores.iter().enumerate().map(example).collect();
         let shape = match method {
-            Method::Platt => Shape::Sigmoid(Sigmoid::fit(&examples)),
+            Method::Platt => Shape::Sigmoid(Sigmoid::fit(&examples, monitor)?),
             Method::Isotonic => Shape::Staircase(Staircase::fit(examples)),
         };
         Ok(Self { lowest, highest, shape })

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::calibration::Example;
+use woodhen_core::{Monitor, Result};
 
 /// The probability `1 / (1 + exp(-(slope * score + intercept)))`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -18,7 +19,7 @@ impl Sigmoid {
 
     /// Minimises the log loss against Platt's targets, which are pulled in from 0 and 1 by one imagined
     /// row of each class, so that separable scores still give a finite slope.
-    pub fn fit(examples: &[Example]) -> Self {
+    pub fn fit(examples: &[Example], monitor: &Monitor) -> Result<Self> {
         let sum = |term: &dyn Fn(&Example) -> f64| {
             examples.iter().map(|example| example.weight * term(example)).sum::<f64>()
         };
@@ -36,9 +37,10 @@ impl Sigmoid {
         let mean_target = sum(&target) / (positives + negatives);
         let mut fit = Self { slope: 0.0, intercept: (mean_target / (1.0 - mean_target)).ln() };
         if examples.iter().all(|example| example.score == examples[0].score) {
-            return fit;
+            return Ok(fit);
         }
         for _ in 0..100 {
+            monitor.check()?;
             let residual = |example: &Example| fit.probability(example.score) - target(example);
             let curvature =
                 |example: &Example| fit.probability(example.score) * (1.0 - fit.probability(example.score));
@@ -56,11 +58,15 @@ impl Sigmoid {
                     intercept: fit.intercept - length * intercept_step,
                 }
             };
-            match (0..20).map(stepped).find(|&next| loss(next) < before) {
+            match (0..20)
+                .take_while(|_| monitor.check().is_ok())
+                .map(stepped)
+                .find(|&next| loss(next) < before)
+            {
                 Some(next) => fit = next,
                 None => break,
             }
         }
-        fit
+        monitor.check().map(|()| fit)
     }
 }

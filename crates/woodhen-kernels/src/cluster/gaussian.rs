@@ -123,6 +123,7 @@ impl Mixture {
                             (0..span.len()).map(|at| counts.0[at] * densities.0[at]).sum::<f64>();
                     }
                 }
+                watch.advance(0)?;
                 tile.accumulate(&counts, &mut sums);
             }
             Ok((log_likelihood, sums))

@@ -90,18 +90,18 @@ pub fn silhouettes(
         let first = band * BLOCK;
         let strips: Vec<Block> =
             members.chunks(STRIP).map(|rows| Block::new(matrix, rows.iter().copied())).collect();
-        let sweep = Sweep { sorted: &sorted, metric, strips: &strips, band: first..first + members.len() };
+        let sweep =
+            Sweep { sorted: &sorted, metric, strips: &strips, band: first..first + members.len(), watch };
         let states = sums[first..]
             .par_chunks_mut(TASK_BLOCKS * BLOCK)
             .zip(heard[first..].par_chunks_mut(TASK_BLOCKS * BLOCK));
         let tasks = states.zip(blocks[band..].par_chunks(TASK_BLOCKS)).enumerate();
         let tasks = tasks.map(|(task, ((sums, heard), blocks))| {
-            watch.advance(0)?;
             let start = first + task * TASK_BLOCKS * BLOCK;
-            Ok(simd::vectorize(
+            simd::vectorize(
                 #[inline(always)]
                 |cpu| sweep.run(cpu, start, blocks, sums, heard),
-            ))
+            )
         });
         let partials: Vec<Vec<Partial>> = tasks.collect::<Result<_, _>>()?;
         let (sums, heard) = (&mut sums[sweep.band.clone()], &mut heard[sweep.band]);
@@ -135,6 +135,7 @@ struct Sweep<'a> {
     metric: &'a Metric,
     strips: &'a [Block],
     band: Range<usize>,
+    watch: &'a dyn Watch,
 }
 
 impl Sweep<'_> {
@@ -147,7 +148,7 @@ impl Sweep<'_> {
         blocks: &[Block],
         sums: &mut [f64],
         heard: &mut [Heard],
-    ) -> Vec<Partial> {
+    ) -> Result<Vec<Partial>, Cancelled> {
         let Sorted { clusters, weights, .. } = self.sorted;
         let (mut partials, mut tile, mut runs) = (Vec::<Partial>::new(), [0.0; STRIP * BLOCK], Vec::new());
         let states = sums.chunks_mut(BLOCK).zip(heard.chunks_mut(BLOCK));
@@ -161,6 +162,7 @@ impl Sweep<'_> {
                 runs.push((run, partials.len() - 1));
             }
             for (top, strip) in self.band.clone().step_by(STRIP).zip(self.strips) {
+                self.watch.advance(0)?;
                 let tile = &mut tile[..strip.len() * block.len()];
                 self.metric.distances(strip, block, tile);
                 for (row, distances) in (top..).zip(tile.chunks_exact_mut(block.len())) {
@@ -181,6 +183,6 @@ impl Sweep<'_> {
                 }
             }
         }
-        partials
+        Ok(partials)
     }
 }

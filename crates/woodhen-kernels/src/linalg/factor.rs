@@ -1,19 +1,35 @@
 use faer::{
-    ColMut, Conj, Mat, MatMut, MatRef, Par,
+    ColMut, Mat, MatMut, MatRef, Par,
     dyn_stack::{MemBuffer, MemStack},
     linalg::{
         cholesky::llt::factor::{LltError, cholesky_in_place, cholesky_in_place_scratch},
         evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch},
-        householder::{
-            apply_block_householder_sequence_on_the_left_in_place_scratch as reflect_scratch,
-            apply_block_householder_sequence_on_the_left_in_place_with_conj as reflect,
-        },
-        qr::no_pivoting::factor::{qr_in_place, qr_in_place_scratch, recommended_block_size},
         triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place},
     },
 };
 
-use super::{View, unit_scale};
+use super::{multiply::WATCHED_WORK, unit_scale};
+use crate::watch::{Cancelled, Watch, detached};
+
+/// The largest matrices that are factored and decomposed on the calling thread, in about a tenth of a second.
+const QUICK_CHOLESKY: usize = 2048;
+const QUICK_EIGEN: usize = 768;
+
+/// Applies `factorise`, which cannot be interrupted, so that a matrix past the `quick` size can be cancelled.
+fn watched<R: Send + 'static>(
+    matrix: &[f64],
+    size: usize,
+    quick: usize,
+    watch: &dyn Watch,
+    factorise: fn(&[f64], usize) -> R,
+) -> Result<R, Cancelled> {
+    watch.advance(0)?;
+    if size <= quick {
+        return Ok(factorise(matrix, size));
+    }
+    let matrix = matrix.to_vec();
+    detached(watch, move || factorise(&matrix, size))
+}
 
 /// A matrix has no Cholesky factor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +69,11 @@ impl Cholesky {
         Ok(Self { size, lower })
     }
 
+    /// As [`new`](Self::new), for a matrix that may be large, and with `None` if it has no factor.
+    pub fn watched(matrix: &[f64], size: usize, watch: &dyn Watch) -> Result<Option<Self>, Cancelled> {
+        watched(matrix, size, QUICK_CHOLESKY, watch, |matrix, size| Self::new(matrix, size).ok())
+    }
+
     /// `L`, with zeros above the diagonal.
     pub fn lower(&self) -> &[f64] {
         &self.lower
@@ -65,25 +86,36 @@ impl Cholesky {
 
     /// Replaces each of `vectors`, which lie one after another, by `A⁻¹` times it.
     pub fn solve(&self, vectors: &mut [f64]) {
-        self.solve_lower(vectors);
-        self.solve_upper(vectors);
-    }
-
-    /// Replaces each of `vectors` by `L⁻¹` times it, which whitens them.
-    pub fn solve_lower(&self, vectors: &mut [f64]) {
         solve_lower_triangular_in_place(self.view(), self.as_columns(vectors), Par::Seq);
-    }
-
-    /// Replaces each of `vectors` by `L⁻ᵀ` times it.
-    pub fn solve_upper(&self, vectors: &mut [f64]) {
         solve_upper_triangular_in_place(self.view().transpose(), self.as_columns(vectors), Par::Seq);
     }
 
+    /// Replaces each of `vectors` by `L⁻¹` times it, which whitens them.
+    pub fn solve_lower(&self, vectors: &mut [f64], watch: &dyn Watch) -> Result<(), Cancelled> {
+        self.in_batches(vectors, watch, |batch| solve_lower_triangular_in_place(self.view(), batch, Par::Seq))
+    }
+
     /// `L⁻¹`, which is lower triangular too.
-    pub fn inverse_lower(&self) -> Vec<f64> {
-        let mut inverse = row_major(self.size, self.size, |row, column| f64::from(row == column));
-        self.solve_upper(&mut inverse);
-        inverse
+    pub fn inverse_lower(&self, watch: &dyn Watch) -> Result<Vec<f64>, Cancelled> {
+        let (mut inverse, upper) = (crate::memory::zeroed(self.size * self.size), self.view().transpose());
+        inverse.iter_mut().step_by(self.size + 1).for_each(|entry| *entry = 1.0);
+        self.in_batches(&mut inverse, watch, |batch| {
+            solve_upper_triangular_in_place(upper, batch, Par::Seq)
+        })?;
+        Ok(inverse)
+    }
+
+    fn in_batches(
+        &self,
+        vectors: &mut [f64],
+        watch: &dyn Watch,
+        solve: impl Fn(MatMut<'_, f64>),
+    ) -> Result<(), Cancelled> {
+        let size = self.size.max(1);
+        let count = (WATCHED_WORK / size / size * 2).clamp(64, 4096);
+        vectors
+            .chunks_mut(count * size)
+            .try_for_each(|batch| watch.advance(0).map(|()| solve(self.as_columns(batch))))
     }
 
     fn view(&self) -> MatRef<'_, f64> {
@@ -107,7 +139,11 @@ pub struct Eigen {
 
 /// Decomposes a symmetric matrix, reading only its lower triangle. It gives `None` if an entry is not
 /// finite or the iteration fails.
-pub fn symmetric_eigen(matrix: &[f64], size: usize) -> Option<Eigen> {
+pub fn symmetric_eigen(matrix: &[f64], size: usize, watch: &dyn Watch) -> Result<Option<Eigen>, Cancelled> {
+    watched(matrix, size, QUICK_EIGEN, watch, eigen)
+}
+
+fn eigen(matrix: &[f64], size: usize) -> Option<Eigen> {
     let matrix = MatRef::from_row_major_slice(matrix, size, size);
     let mut lower = row_major(size, size, |row, column| matrix[(row.max(column), row.min(column))]);
     if !lower.iter().all(|entry| entry.is_finite()) {
@@ -136,35 +172,6 @@ pub fn symmetric_eigen(matrix: &[f64], size: usize) -> Option<Eigen> {
         out.iter_mut().zip(vector).for_each(|(out, entry)| *out = sign * entry);
     }
     Some(Eigen { values: values.iter().rev().map(|value| value / scale).collect(), vectors: lower })
-}
-
-/// The result of [`thin_qr`] on `m` rows and `n` columns, with `k` the lesser of those.
-#[derive(Clone, Debug)]
-pub struct Qr {
-    /// `m` by `k`, with orthonormal columns whatever the rank.
-    pub q: Vec<f64>,
-    /// `k` by `n`, upper triangular.
-    pub r: Vec<f64>,
-}
-
-/// Factors a matrix as `Q R` by Householder reflections, without pivoting.
-pub fn thin_qr(matrix: View<'_, f64>) -> Qr {
-    let (m, n) = (matrix.n_rows(), matrix.n_columns());
-    let (k, block) = (m.min(n), recommended_block_size::<f64>(m, n));
-    if k == 0 {
-        return Qr { q: vec![], r: vec![] };
-    }
-    let (mut packed, mut factors) = (matrix.0.to_owned(), Mat::zeros(block, k));
-    let needed = qr_in_place_scratch::<f64>(m, n, block, Par::Seq, Default::default());
-    let mut scratch = MemBuffer::new(needed.or(reflect_scratch::<f64>(m, block, k)));
-    let stack = MemStack::new(&mut scratch);
-    qr_in_place(packed.as_mut(), factors.as_mut(), Par::Seq, stack, Default::default());
-    let mut q = Mat::<f64>::identity(m, k);
-    reflect(packed.subcols(0, k), factors.as_ref(), Conj::No, q.as_mut(), Par::Seq, stack);
-    Qr {
-        q: row_major(m, k, |row, column| q[(row, column)]),
-        r: row_major(k, n, |row, column| if row <= column { packed[(row, column)] } else { 0.0 }),
-    }
 }
 
 fn row_major(n_rows: usize, n_columns: usize, entry: impl Fn(usize, usize) -> f64) -> Vec<f64> {

@@ -20,7 +20,8 @@ pub(crate) mod panel;
 mod vector;
 mod view;
 
-pub use factor::{Cholesky, Eigen, NotPositiveDefinite, Qr, symmetric_eigen, thin_qr};
+pub use factor::{Cholesky, Eigen, NotPositiveDefinite, symmetric_eigen};
+pub(crate) use multiply::WATCHED_WORK;
 pub use multiply::{Product, Real, product};
 pub use vector::{axpy, axpy_with, dot, dot_with};
 pub use view::View;

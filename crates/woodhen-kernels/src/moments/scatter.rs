@@ -193,7 +193,7 @@ fn of_task<P: Real>(parts: &[Matrix], rows: Rows<'_>, watch: &dyn Watch) -> Resu
             #[inline(always)]
             |_| centre_block(parts, rows, block, &centring, &mut unpacked, deviations),
         );
-        P::lower_gram(View::new(deviations, block.len(), width), products);
+        P::lower_gram(View::new(deviations, block.len(), width), products, watch)?;
         simd::vectorize(
             #[inline(always)]
             |_| add_lower(&mut scatter, products, width),

@@ -38,7 +38,7 @@ use self::{
 use crate::{
     distance::Metric,
     matrix::{Floats, Matrix},
-    watch::Unwatched,
+    watch::{Cancelled, Unwatched, Watch},
 };
 
 /// Which rows a search reports.
@@ -137,17 +137,23 @@ impl Index {
     /// # Panics
     /// If there are more than `u32::MAX` of them.
     pub fn new(matrix: Matrix, metric: Metric) -> Self {
+        Self::watched(matrix, metric, &Unwatched).expect("nobody can cancel")
+    }
+
+    /// As [`new`](Self::new), asking `watch` whether to go on.
+    pub fn watched(matrix: Matrix, metric: Metric, watch: &dyn Watch) -> Result<Self, Cancelled> {
         assert!(u32::try_from(matrix.n_rows()).is_ok(), "too many rows to index");
         let (copies, rows) = Copies::find(&matrix);
         let mut sites = Sites { matrix, metric, copies, rows };
+        watch.advance(0)?;
         let method = match &sites.matrix {
-            Matrix::Sparse(sparse) => Method::Sparse(Postings::new(&sites, sparse)),
+            Matrix::Sparse(sparse) => Method::Sparse(Postings::new(&sites, sparse, watch)?),
             Matrix::Dense(dense) if KdTree::pays(&sites.metric, sites.len(), dense.n_columns()) => {
-                Method::Tree(KdTree::new(dense, sites.rows.take()))
+                Method::Tree(KdTree::new(dense, sites.rows.take(), watch)?)
             }
             Matrix::Dense(_) => Sketch::if_it_pays(&sites).map_or(Method::Scan, Method::Sketch),
         };
-        Self { sites, method }
+        Ok(Self { sites, method })
     }
 
     /// The indexed rows.

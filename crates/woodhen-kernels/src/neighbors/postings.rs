@@ -9,6 +9,7 @@ use super::{Sites, collector::Collector};
 use crate::{
     distance::{Metric, SparseRow},
     matrix::{Matrix, Sparse},
+    watch::{Cancelled, Watch},
 };
 
 #[derive(Default)]
@@ -39,24 +40,28 @@ fn normalizer(metric: &Metric, own: f64) -> f64 {
 }
 
 impl Postings {
-    pub fn new(sites: &Sites, matrix: &Sparse) -> Self {
+    pub fn new(sites: &Sites, matrix: &Sparse, watch: &dyn Watch) -> Result<Self, Cancelled> {
         let row = |site: usize| matrix.row(sites.row(site));
         let Some(own) = (0..sites.len()).map(|site| own_sum(&sites.metric, row(site).1)).collect() else {
-            return Self::default();
+            return Ok(Self::default());
         };
         let mut postings = Self { own, starts: vec![0], ..Self::default() };
         let Self { lists, starts, .. } = &mut postings;
-        for &column in (0..sites.len()).flat_map(|site| row(site).0) {
-            let list = *lists.entry(column).or_insert_with(|| {
-                starts.push(0);
-                starts.len() - 2
-            });
-            starts[list + 1] += 1;
+        for site in 0..sites.len() {
+            watch.advance(0)?;
+            for &column in row(site).0 {
+                let list = *lists.entry(column).or_insert_with(|| {
+                    starts.push(0);
+                    starts.len() - 2
+                });
+                starts[list + 1] += 1;
+            }
         }
         (1..starts.len()).for_each(|list| starts[list] += starts[list - 1]);
         let (mut next, total) = (starts.clone(), starts[starts.len() - 1]);
         (postings.sites, postings.values) = (crate::memory::zeroed(total), crate::memory::zeroed(total));
         for site in 0..sites.len() {
+            watch.advance(0)?;
             let ((columns, values), factor) = (row(site), normalizer(&sites.metric, postings.own[site]));
             for (column, value) in columns.iter().zip(values) {
                 let at = &mut next[postings.lists[column]];
@@ -64,7 +69,7 @@ impl Postings {
                 *at += 1;
             }
         }
-        postings
+        Ok(postings)
     }
 
     /// `shared` has a zero for each site, before and after.

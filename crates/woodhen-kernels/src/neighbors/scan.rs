@@ -25,11 +25,9 @@ impl Tiles {
         self.queries.load_values(round.queries, sites.matrix.n_columns(), 0..n_queries);
         for start in (0..sites.len()).step_by(SITES) {
             let span = start..sites.len().min(start + SITES);
-            if start % (16 * SITES) == 0 {
-                round.watch.advance(0)?;
-                if !self.outcomes.contains(&Outcome::Complete) {
-                    break;
-                }
+            round.watch.advance(0)?;
+            if start % (16 * SITES) == 0 && !self.outcomes.contains(&Outcome::Complete) {
+                break;
             }
             // Laying the sites out would cost more than it saves.
             if n_queries == 1 {

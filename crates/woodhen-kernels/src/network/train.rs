@@ -8,10 +8,14 @@ use rayon::prelude::*;
 use super::{Network, Rule, Signals, update::Step};
 use crate::{
     elementwise::exp,
-    linalg::panel::{Left, Multiply, Panel},
+    linalg::{
+        WATCHED_WORK,
+        panel::{Left, Multiply, Panel},
+    },
     matrix::Matrix,
     scoring::Targets,
     simd,
+    watch::{Cancelled, Watch},
 };
 
 /// The rows of weights whose gradient is in cache at once.
@@ -62,7 +66,8 @@ impl Trainer {
         let shapes: Vec<(usize, usize)> = network.sizes.windows(2).map(|pair| (pair[0], pair[1])).collect();
         let threads =
             |weights: usize| (batch_size * weights / THREAD_WORK).clamp(1, rayon::current_num_threads());
-        let n_shards = threads(shapes.iter().map(|(a, b)| a * b).sum());
+        let n_weights: usize = shapes.iter().map(|(a, b)| a * b).sum();
+        let n_shards = threads(n_weights).max(batch_size * n_weights / WATCHED_WORK);
         let shard_rows = batch_size.div_ceil(n_shards).max(12);
         let shard = |_| Shard {
             signals: network.signals(shard_rows),
@@ -92,12 +97,23 @@ impl Trainer {
     }
 
     /// The weighted sum of the losses of a batch of rows.
-    pub fn loss(&mut self, examples: Examples<'_>, rows: &[usize]) -> f64 {
-        self.pass(examples, rows, None)
+    pub fn loss(
+        &mut self,
+        examples: Examples<'_>,
+        rows: &[usize],
+        watch: &dyn Watch,
+    ) -> Result<f64, Cancelled> {
+        self.pass(examples, rows, None, watch)
     }
 
     /// Takes one step down `scale` times a batch's [`loss`](Self::loss), and gives that loss before it.
-    pub fn step(&mut self, examples: Examples<'_>, rows: &[usize], scale: f64) -> f64 {
+    pub fn step(
+        &mut self,
+        examples: Examples<'_>,
+        rows: &[usize],
+        scale: f64,
+        watch: &dyn Watch,
+    ) -> Result<f64, Cancelled> {
         for (transposed, weights) in self.transposed.iter_mut().zip(&self.network.weights[1..]) {
             let (n_inputs, stride) = (weights.rows().len() - 1, weights.stride());
             for (unit, row) in transposed.rows_mut().enumerate() {
@@ -105,7 +121,7 @@ impl Trainer {
                 row[..n_inputs].iter_mut().zip(column).for_each(|(out, weight)| *out = *weight);
             }
         }
-        let loss = self.pass(examples, rows, Some(scale));
+        let loss = self.pass(examples, rows, Some(scale), watch)?;
         self.steps += 1;
         let (step, l2) = (Step::new(self.rule, self.rate, self.steps), self.l2 as f32);
         let shards = &self.shards[..rows.len().div_ceil(self.shard_rows)];
@@ -115,28 +131,36 @@ impl Trainer {
             let share = n_rows.div_ceil(blocks.len()).next_multiple_of(6);
             let [weights, means, squares] =
                 [weights, means, squares].map(|panel| panel.values_mut().par_chunks_mut(share * stride));
-            (weights, means, squares, blocks).into_par_iter().enumerate().for_each(
+            (weights, means, squares, blocks).into_par_iter().enumerate().try_for_each(
                 |(at, (a, b, c, block))| {
                     let update = Update { shards, layer, step, l2, bias_row: n_rows - 1 };
-                    update.run(at * share, [a, b, c], block);
+                    update.run(at * share, [a, b, c], block, watch)
                 },
-            );
+            )?;
         }
-        loss
+        Ok(loss)
     }
 
     /// Runs the rows forwards and, given a scale for the slopes, backwards.
-    fn pass(&mut self, examples: Examples<'_>, rows: &[usize], scale: Option<f64>) -> f64 {
+    fn pass(
+        &mut self,
+        examples: Examples<'_>,
+        rows: &[usize],
+        scale: Option<f64>,
+        watch: &dyn Watch,
+    ) -> Result<f64, Cancelled> {
         let (network, transposed) = (&self.network, &self.transposed);
         let shards = &mut self.shards[..rows.len().div_ceil(self.shard_rows)];
-        shards.par_iter_mut().zip(rows.par_chunks(self.shard_rows)).for_each(|(shard, rows)| {
+        shards.par_iter_mut().zip(rows.par_chunks(self.shard_rows)).try_for_each(|(shard, rows)| {
+            watch.advance(0)?;
             network.forward(examples.matrix, rows, &mut shard.signals);
             shard.compare(network.sizes[network.sizes.len() - 1], examples, rows, scale.unwrap_or(0.0));
             if scale.is_some() {
                 shard.backward(network, transposed);
             }
-        });
-        shards.iter().flat_map(|shard| &shard.losses).sum()
+            Ok(())
+        })?;
+        Ok(shards.iter().flat_map(|shard| &shard.losses).sum())
     }
 }
 
@@ -210,10 +234,17 @@ struct Update<'a> {
 
 impl Update<'_> {
     /// Updates rows of weights and moments, of which the first is row `start` of the layer.
-    fn run(&self, start: usize, mut state: [&mut [f32]; 3], block: &mut Panel<f32>) {
+    fn run(
+        &self,
+        start: usize,
+        mut state: [&mut [f32]; 3],
+        block: &mut Panel<f32>,
+        watch: &dyn Watch,
+    ) -> Result<(), Cancelled> {
         let stride = block.stride();
         let end = start + state[0].len() / stride;
         for first in (start..end).step_by(BLOCK_ROWS) {
+            watch.advance(0)?;
             let last = end.min(first + BLOCK_ROWS);
             for (at, shard) in self.shards.iter().enumerate() {
                 let inputs = &shard.signals.0[self.layer];
@@ -232,5 +263,6 @@ impl Update<'_> {
                 self.step.apply(l2, slopes, state.each_mut().map(|values| &mut values[cells.clone()]));
             }
         }
+        Ok(())
     }
 }

@@ -57,13 +57,10 @@ impl Loss {
             Matrix::Dense(_) => width,
             Matrix::Sparse(matrix) => matrix.values().len() / n_rows.max(1),
         };
-        let pass = Pass { model, targets, weights };
-        let task = |rows: Range<usize>| {
-            watch.advance(0)?;
-            Ok(match matrix {
-                Matrix::Dense(matrix) => pass.dense(matrix, rows),
-                Matrix::Sparse(matrix) => pass.sparse(matrix, rows),
-            })
+        let pass = Pass { model, targets, weights, watch };
+        let task = |rows: Range<usize>| match matrix {
+            Matrix::Dense(matrix) => pass.dense(matrix, rows),
+            Matrix::Sparse(matrix) => pass.sparse(matrix, rows),
         };
         // A task has its own gradient, so it must have many cells for each column.
         let cells = if per_row < width { 16 * width } else { 256 * width };
@@ -87,6 +84,7 @@ struct Pass<'a> {
     model: &'a Affine,
     targets: Targets<'a>,
     weights: Option<&'a [f64]>,
+    watch: &'a dyn Watch,
 }
 
 /// One tile's outputs, and the sums over the tiles so far.
@@ -123,7 +121,8 @@ impl Pass<'_> {
         Tile { classes: zeros.clone(), first_output, loss: 0.0, slopes: zeros.clone(), curvatures: zeros }
     }
 
-    fn dense(&self, matrix: &Dense, span: Range<usize>) -> Loss {
+    fn dense(&self, matrix: &Dense, span: Range<usize>) -> Result<Loss, Cancelled> {
+        self.watch.advance(0)?;
         let ((width, n_outputs), mut tile) = (self.model.shape(), self.tile());
         let (mut weights, mut scores) = (Panel::new(width, n_outputs), Panel::new(TILE, n_outputs));
         for (padded, row) in weights.rows_mut().zip(self.model.weights.chunks_exact(n_outputs)) {
@@ -142,13 +141,15 @@ impl Pass<'_> {
             self.differentiate(&mut tile, rows.clone());
             let slopes = Left::rows(tile.outputs().as_flattened(), TILE, n_outputs, rows.len());
             f64::panels(slopes, &cells, &mut gradient, true);
+            self.watch.advance(0)?;
         }
         let mut by_column = Vec::with_capacity((width + 1) * n_outputs);
         (0..width).for_each(|column| by_column.extend(gradient.rows().map(|row| row[column])));
-        tile.finish(by_column)
+        Ok(tile.finish(by_column))
     }
 
-    fn sparse(&self, matrix: &Sparse, span: Range<usize>) -> Loss {
+    fn sparse(&self, matrix: &Sparse, span: Range<usize>) -> Result<Loss, Cancelled> {
+        self.watch.advance(0)?;
         let ((width, n_outputs), mut tile) = (self.model.shape(), self.tile());
         let (mut gradient, mut one_row) =
             (memory::zeroed::<f64>((width + 1) * n_outputs), vec![0.0; n_outputs]);
@@ -171,9 +172,10 @@ impl Pass<'_> {
                     }),
                 }
             }
+            self.watch.advance(0)?;
         }
         gradient.truncate(width * n_outputs);
-        tile.finish(gradient)
+        Ok(tile.finish(gradient))
     }
 
     /// Replaces the tile's scores by slopes. Lanes past its rows weigh nothing.

@@ -6,6 +6,7 @@ use crate::{
     linalg::{Real, View},
     matrix::{Float, Matrix, Sparse, SparseBuilder},
     simd::{self, Cpu},
+    watch::{Cancelled, Watch},
     with_floats,
 };
 
@@ -94,7 +95,7 @@ impl Design {
     }
 
     /// The lower triangle of `Σ factor x xᵀ` over these rows and factors, where `x` is a row followed by a 1.
-    pub fn lower_gram(&self, rows: &[(usize, f64)]) -> Vec<f64> {
+    pub fn lower_gram(&self, rows: &[(usize, f64)], watch: &dyn Watch) -> Result<Vec<f64>, Cancelled> {
         const BLOCK: usize = 256;
         let (width, size) = (self.width(), self.width() + 1);
         let mut gram = vec![0.0; size * size];
@@ -108,7 +109,7 @@ impl Design {
                 }
                 gram[size * size - 1] += factor;
             }
-            return gram;
+            return watch.advance(0).map(|()| gram);
         }
         let (mut block, mut part) = (vec![0.0; BLOCK.min(rows.len()) * size], vec![0.0; size * size]);
         for rows in rows.chunks(BLOCK) {
@@ -118,10 +119,10 @@ impl Design {
                 line[width] = factor.sqrt();
                 self.add_row(row, line[width], &mut line[..width]);
             }
-            f64::lower_gram(View::new(block, rows.len(), size), &mut part);
+            f64::lower_gram(View::new(block, rows.len(), size), &mut part, watch)?;
             gram.iter_mut().zip(&part).for_each(|(sum, part)| *sum += part);
         }
-        gram
+        Ok(gram)
     }
 
     /// Asks for what [`prefetch_row`](Self::prefetch_row) must read to find a row.

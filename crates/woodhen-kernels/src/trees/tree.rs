@@ -137,6 +137,12 @@ impl Tree {
         self.nodes.len()
     }
 
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        let lists = [size_of_val(&*self.nodes), size_of_val(&*self.covers), size_of_val(&*self.listed)];
+        size_of::<Self>() + lists.iter().sum::<usize>() + size_of_val(&*self.outputs)
+    }
+
     /// The columns that a row must have.
     pub fn width(&self) -> usize {
         self.width

@@ -1,11 +1,12 @@
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use woodhen_kernels::{
-    linalg::{Cholesky, NotPositiveDefinite, View, axpy, dot, product, symmetric_eigen, thin_qr},
+    linalg::{Cholesky, NotPositiveDefinite, View, axpy, dot, product, symmetric_eigen},
     simd::Level,
+    watch::Unwatched,
 };
 
-fn noise(count: usize) -> Vec<f64> {
+pub fn noise(count: usize) -> Vec<f64> {
     let mut random = ChaCha8Rng::seed_from_u64(count as u64);
     (0..count).map(|_| random.random_range(-1.0..1.0)).collect()
 }
@@ -89,14 +90,20 @@ fn cholesky_factors_solves_and_inverts() {
         let lower = View::new(factor.lower(), size, size);
         assert_close(&product(lower, lower.t()).to_vec(), &matrix, 1e-10);
         assert_close(
-            &product(View::new(&factor.inverse_lower(), size, size), lower).to_vec(),
+            &product(View::new(&factor.inverse_lower(&Unwatched).unwrap(), size, size), lower).to_vec(),
             &identity(size),
             1e-12,
         );
         let mut solved = matrix.clone();
         factor.solve(&mut solved);
         assert_close(&solved, &identity(size), 1e-12);
-        let logs = symmetric_eigen(&matrix, size).unwrap().values.iter().map(|value| value.ln()).sum();
+        let logs = symmetric_eigen(&matrix, size, &Unwatched)
+            .unwrap()
+            .unwrap()
+            .values
+            .iter()
+            .map(|value| value.ln())
+            .sum();
         assert_close(&[factor.log_determinant()], &[logs], 1e-9);
     }
     for corner in [1.0, f64::NAN, f64::INFINITY] {
@@ -113,7 +120,7 @@ fn eigenvectors_rebuild_the_matrix_at_any_scale() {
         let flat = noise(2 * size);
         let of_rank_two = product(View::new(&flat, size, 2), View::new(&flat, size, 2).t()).to_vec();
         for matrix in [positive_definite(size), of_rank_two, identity(size), vec![0.0; size * size]] {
-            let eigen = symmetric_eigen(&matrix, size).unwrap();
+            let eigen = symmetric_eigen(&matrix, size, &Unwatched).unwrap().unwrap();
             assert!(eigen.values.iter().rev().is_sorted());
             let stretched: Vec<f64> =
                 eigen.vectors.iter().enumerate().map(|(at, v)| v * eigen.values[at / size]).collect();
@@ -121,24 +128,10 @@ fn eigenvectors_rebuild_the_matrix_at_any_scale() {
             assert_close(&product(vectors.t(), View::new(&stretched, size, size)).to_vec(), &matrix, 1e-9);
             assert_close(&product(vectors, vectors.t()).to_vec(), &identity(size), 1e-12);
             let tiny: Vec<f64> = matrix.iter().map(|entry| entry * 2_f64.powi(-600)).collect();
-            assert_eq!(symmetric_eigen(&tiny, size).unwrap().vectors, eigen.vectors);
+            assert_eq!(symmetric_eigen(&tiny, size, &Unwatched).unwrap().unwrap().vectors, eigen.vectors);
         }
     }
-    assert!(symmetric_eigen(&[f64::NAN], 1).is_none());
-}
-
-#[test]
-fn qr_is_orthonormal_whatever_the_rank() {
-    for (m, n) in [(1, 1), (7, 3), (3, 7), (400, 60)] {
-        let full = noise(m * n);
-        let repeating: Vec<f64> = (0..m * n).map(|at| full[at / n * n + at % n / 2]).collect();
-        for matrix in [full, repeating, vec![0.0; m * n]] {
-            let (qr, k) = (thin_qr(View::new(&matrix, m, n)), m.min(n));
-            let q = View::new(&qr.q, m, k);
-            assert_close(&product(q.t(), q).to_vec(), &identity(k), 1e-12);
-            assert_close(&product(q, View::new(&qr.r, k, n)).to_vec(), &matrix, 1e-11);
-        }
-    }
+    assert!(symmetric_eigen(&[f64::NAN], 1, &Unwatched).unwrap().is_none());
 }
 
 #[test]
@@ -154,5 +147,17 @@ fn dot_and_axpy_match_plain_loops_at_every_level() {
                 assert_close(&sums, &a.iter().zip(b).map(|(a, b)| a + 0.3 * b).collect::<Vec<_>>(), 1e-15);
             }
         });
+    }
+}
+
+#[test]
+fn a_long_product_is_right_when_it_is_cut_for_a_watch() {
+    const SIZE: usize = 1300;
+    let (left, right) = (noise(SIZE * SIZE), noise(SIZE * (SIZE + 1)));
+    let whole = product(View::new(&left, SIZE, SIZE), View::new(&right, SIZE, SIZE + 1)).to_vec();
+    for at in (0..whole.len()).step_by(9973) {
+        let (row, column) = (at / (SIZE + 1), at % (SIZE + 1));
+        let terms = (0..SIZE).map(|step| left[row * SIZE + step] * right[step * (SIZE + 1) + column]);
+        assert_close(&[whole[at]], &[terms.sum()], 1e-11);
     }
 }

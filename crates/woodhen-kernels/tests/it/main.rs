@@ -1,6 +1,7 @@
 //! The kernels against plain algorithms.
 
 mod allocations;
+mod cancelling;
 mod distance;
 mod elementwise;
 mod linalg;
@@ -8,3 +9,4 @@ mod moments;
 mod neighbors;
 mod sort;
 mod svm;
+mod trees;

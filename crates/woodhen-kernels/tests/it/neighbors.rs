@@ -279,7 +279,7 @@ fn a_visitor_can_skip_nodes_and_a_walk_prunes() {
         }
     }
     let values = generate(Shape::Noise, 9000, 2, 0);
-    let tree = KdTree::new(&Dense::new(values.clone(), 9000, 2), None);
+    let tree = KdTree::new(&Dense::new(values.clone(), 9000, 2), None, &Unwatched).unwrap();
     let mut query = [0.0; 2];
     tree.read_point(5, &mut query);
     let mut visitor = Later { tree: &tree, best: f64::INFINITY, n_entered: 0.into() };
@@ -288,4 +288,32 @@ fn a_visitor_can_skip_nodes_and_a_walk_prunes() {
     assert_eq!(all[0], (0.0, tree.rows()[5]));
     assert_eq!(visitor.best, all.iter().find(|found| !tree.rows()[..2000].contains(&found.1)).unwrap().0);
     assert!(visitor.n_entered.get() < tree.nodes().len() / 5);
+}
+
+#[test]
+fn a_spanning_tree_is_as_light_as_prims_at_ragged_sizes() {
+    for (n_rows, width) in [(2, 1), (9, 1), (63, 1), (65, 2), (131, 2), (517, 3)] {
+        let values = generate(Shape::Noise, n_rows, width, 1);
+        let matrix = Matrix::from(Dense::new(values, n_rows, width));
+        let (mut outside, mut newest, mut expected) =
+            (Vec::from_iter((1..n_rows).map(|row| (f64::MAX, row))), 0, vec![]);
+        while !outside.is_empty() {
+            outside
+                .iter_mut()
+                .for_each(|(key, row)| *key = key.min(Metric::Manhattan.key_within(&matrix, newest, *row)));
+            let nearest = (0..outside.len()).min_by(|&a, &b| outside[a].0.total_cmp(&outside[b].0)).unwrap();
+            expected.push(outside[nearest].0);
+            newest = outside.swap_remove(nearest).1;
+        }
+        expected.sort_by(f64::total_cmp);
+        for level in Level::available() {
+            let edges =
+                level.install(|| Index::new(matrix.clone(), Metric::Manhattan).spanning_tree(&Unwatched));
+            assert_eq!(
+                Vec::from_iter(edges.unwrap().iter().map(|edge| edge.key)),
+                expected,
+                "{n_rows} at {level}"
+            );
+        }
+    }
 }

@@ -86,12 +86,15 @@ impl Axes {
                 let matrix = View::new(&scatter, size, size);
                 let operator = |vectors: &[f64]| {
                     let vectors = View::new(vectors, vectors.len() / size, size);
-                    product(vectors, matrix).scaled(unit_scale(total)).parallel().to_vec()
+                    Ok(product(vectors, matrix)
+                        .scaled(unit_scale(total))
+                        .parallel()
+                        .to_vec_watched(monitor)?)
                 };
                 search(&operator, size, wanted, total, monitor)?
             }
             _ => {
-                let all = symmetric_eigen(&scatter, size).ok_or_else(Error::unsquarable)?;
+                let all = symmetric_eigen(&scatter, size, monitor)?.ok_or_else(Error::unsquarable)?;
                 let count = wanted.among(&all.values, total).unwrap_or(size);
                 lanczos::truncated(all, count)
             }
@@ -109,23 +112,24 @@ impl Axes {
     ) -> Result<Self> {
         let (n_rows, n_columns, total) = (table.n_rows(), table.n_columns(), total(&columns, origin)?);
         let table = Scaled::new(table, data.weights(), &columns, origin, unit_scale(total).sqrt());
-        let size = n_rows.min(n_columns);
+        let (size, monitor) = (n_rows.min(n_columns), data.monitor());
         let operator = |vectors: &[f64]| {
             let (width, block) = (vectors.len() / size, transposed(vectors, size));
             let image = match n_columns <= n_rows {
-                true => table.transposed_times(table.times(&block, width), width),
-                false => table.times(&table.transposed_times(block, width), width),
+                true => table.transposed_times(table.times(&block, width, monitor)?, width, monitor)?,
+                false => table.times(&table.transposed_times(block, width, monitor)?, width, monitor)?,
             };
-            transposed(&image, width)
+            Ok(transposed(&image, width))
         };
-        let mut eigen = search(&operator, size, wanted, total, data.monitor())?;
+        let mut eigen = search(&operator, size, wanted, total, monitor)?;
         if n_columns > n_rows {
             let width = eigen.values.len();
             woodhen_core::check_dense_budget(width, n_columns, "ask for fewer components")?;
-            let images = transposed(&table.transposed_times(transposed(&eigen.vectors, size), width), width);
+            let images =
+                transposed(&table.transposed_times(transposed(&eigen.vectors, size), width, monitor)?, width);
             let mut basis = Basis::new(n_columns, width);
             for block in images.chunks(16 * n_columns) {
-                data.monitor().check()?;
+                monitor.check()?;
                 let mut block = block.to_vec();
                 basis.orthonormalise(&mut block);
                 basis.vectors.extend(block);
@@ -231,18 +235,18 @@ impl Scaled {
         Self { table, centre, factors }
     }
 
-    fn times(&self, right: &[f64], width: usize) -> Vec<f64> {
-        let (mut out, mut shift) = (self.table.times(right, width), vec![0.0; width]);
+    fn times(&self, right: &[f64], width: usize, monitor: &Monitor) -> Result<Vec<f64>> {
+        let (mut out, mut shift) = (self.table.times(right, width, monitor)?, vec![0.0; width]);
         for (mean, right) in self.centre.iter().zip(right.chunks_exact(width)) {
             shift.iter_mut().zip(right).for_each(|(shift, entry)| *shift += mean * entry);
         }
         for (row, factor) in out.chunks_exact_mut(width).zip(&self.factors) {
             row.iter_mut().zip(&shift).for_each(|(cell, shift)| *cell = (*cell - shift) * factor);
         }
-        out
+        Ok(out)
     }
 
-    fn transposed_times(&self, mut right: Vec<f64>, width: usize) -> Vec<f64> {
+    fn transposed_times(&self, mut right: Vec<f64>, width: usize, monitor: &Monitor) -> Result<Vec<f64>> {
         let mut sums = vec![0.0; width];
         for (row, factor) in right.chunks_exact_mut(width).zip(&self.factors) {
             row.iter_mut().zip(&mut sums).for_each(|(cell, sum)| {
@@ -250,10 +254,10 @@ impl Scaled {
                 *sum += *cell;
             });
         }
-        let mut out = self.table.transposed_times(&right, width);
+        let mut out = self.table.transposed_times(&right, width, monitor)?;
         for (row, mean) in out.chunks_exact_mut(width).zip(&self.centre) {
             row.iter_mut().zip(&sums).for_each(|(cell, sum)| *cell -= mean * sum);
         }
-        out
+        Ok(out)
     }
 }

@@ -3,11 +3,11 @@
 //! This is block Lanczos with full reorthogonalisation and thick restarts (Wu and Simon, 2000).
 
 use rand::Rng;
-use woodhen_core::{Error, Monitor, Result, check_dense_budget, random};
+use woodhen_core::{Error, Monitor, Result, check_dense_budget, check_dense_copies, random};
 use woodhen_kernels::linalg::{Eigen, View, axpy, dot, product, symmetric_eigen, unit_scale};
 
 /// Multiplies each of some vectors, which lie one after another, by the matrix.
-pub type Operator<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
+pub type Operator<'a> = &'a dyn Fn(&[f64]) -> Result<Vec<f64>>;
 
 /// The vectors that are multiplied together.
 const BLOCK: usize = 4;
@@ -38,15 +38,14 @@ pub fn leading(operator: Operator<'_>, size: usize, wanted: usize, monitor: &Mon
         }
         block *= 4;
     }
-    check_dense_budget(size, size, "ask for fewer components")?;
+    check_dense_copies(4, size, size, "ask for fewer components")?;
     let mut matrix = Vec::with_capacity(size * size);
     for first in (0..size).step_by(64) {
-        monitor.check()?;
         let mut identity = vec![0.0; (size - first).min(64) * size];
         identity[first..].iter_mut().step_by(size + 1).for_each(|cell| *cell = 1.0);
-        matrix.extend(operator(&identity));
+        matrix.extend(operator(&identity)?);
     }
-    Ok(truncated(symmetric_eigen(&matrix, size).ok_or_else(Error::unsquarable)?, wanted))
+    Ok(truncated(symmetric_eigen(&matrix, size, monitor)?.ok_or_else(Error::unsquarable)?, wanted))
 }
 
 pub fn truncated(mut eigen: Eigen, kept: usize) -> Eigen {
@@ -74,10 +73,9 @@ fn iterate(
     for _ in 0..MOST_RESTARTS {
         let mut remainder = Vec::new();
         while basis.len() < most {
-            task.advance(0)?;
             let first = basis.len();
             basis.vectors.extend_from_slice(&next);
-            next = operator(&next);
+            next = operator(&next)?;
             let parts =
                 basis.remove_from(&mut next, first.saturating_sub(if first == kept { kept } else { block }));
             for (row, parts) in
@@ -88,7 +86,8 @@ fn iterate(
             remainder.clone_from(&next);
             basis.orthonormalise(&mut next);
         }
-        let Eigen { mut values, vectors } = symmetric_eigen(&small, most).ok_or_else(Error::unsquarable)?;
+        let Eigen { mut values, vectors } =
+            symmetric_eigen(&small, most, monitor)?.ok_or_else(Error::unsquarable)?;
         let coupling = product(basis.view(&remainder), basis.view(&next).t()).to_vec();
         let last_block = View::new(&vectors, most, most).columns(most - block..most);
         let residuals = product(last_block, View::new(&coupling, block, block)).to_vec();
@@ -96,7 +95,7 @@ fn iterate(
             dot(residual, residual).sqrt() <= TOLERANCE * value.abs() + f64::EPSILON * values[0]
         });
         let rotation = View::new(&vectors, most, most).rows(0..if converged { wanted } else { kept });
-        let rotated = product(rotation, basis.view(&basis.vectors)).parallel().to_vec();
+        let rotated = product(rotation, basis.view(&basis.vectors)).parallel().to_vec_watched(monitor)?;
         if converged {
             values.truncate(wanted);
             return Ok(Eigen { values, vectors: rotated });

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use woodhen_core::{Dense, Matrix, Sparse};
+use woodhen_core::{Dense, Matrix, Monitor, Result, Sparse};
 use woodhen_kernels::{
     linalg::{View, axpy_with, product},
     matrix::{Float, Floats},
@@ -33,42 +33,58 @@ impl TwoSided {
     }
 
     /// The table times `right`, whose rows have `width` entries.
-    pub fn times(&self, right: &[f64], width: usize) -> Vec<f64> {
+    pub fn times(&self, right: &[f64], width: usize, monitor: &Monitor) -> Result<Vec<f64>> {
         match self {
-            Self::Dense(table) => dense_times(table, &[], right, width),
-            Self::Sparse(table, _) => sparse_times(table, right, width),
+            Self::Dense(table) => dense_times(table, &[], right, width, monitor),
+            Self::Sparse(table, _) => sparse_times(table, right, width, monitor),
         }
     }
 
     /// The table's transpose times `right`, whose rows have `width` entries.
-    pub fn transposed_times(&self, right: &[f64], width: usize) -> Vec<f64> {
+    pub fn transposed_times(&self, right: &[f64], width: usize, monitor: &Monitor) -> Result<Vec<f64>> {
         let table = match self {
             Self::Dense(table) => table,
-            Self::Sparse(_, transposed) => return sparse_times(transposed, right, width),
+            Self::Sparse(_, transposed) => return sparse_times(transposed, right, width, monitor),
         };
         let right = View::new(right, table.n_rows(), width);
         let of_tile = |rows: Range<usize>| {
-            product(tile(table, rows.clone(), &[], &mut Vec::new()).t(), right.rows(rows)).to_vec()
+            Ok(product(tile(table, rows.clone(), &[], &mut Vec::new()).t(), right.rows(rows))
+                .to_vec_watched(monitor)?)
         };
-        reduce::in_order(table.n_rows(), tile_rows(table.n_columns()).max(64), of_tile, reduce::added)
+        reduce::in_order(table.n_rows(), tile_rows(table.n_columns()).max(64), of_tile, |a, b| {
+            Ok(reduce::added(a?, b?))
+        })
     }
 }
 
 /// The table times `right`, whose rows have `width` entries. A dense table has any `centre` subtracted.
-pub fn times(table: &Matrix, centre: &[f64], right: &[f64], width: usize) -> Vec<f64> {
+pub fn times(
+    table: &Matrix,
+    centre: &[f64],
+    right: &[f64],
+    width: usize,
+    monitor: &Monitor,
+) -> Result<Vec<f64>> {
     match table {
-        Matrix::Dense(table) => dense_times(table, centre, right, width),
-        Matrix::Sparse(table) => sparse_times(table, right, width),
+        Matrix::Dense(table) => dense_times(table, centre, right, width, monitor),
+        Matrix::Sparse(table) => sparse_times(table, right, width, monitor),
     }
 }
 
-fn dense_times(table: &Dense, centre: &[f64], right: &[f64], width: usize) -> Vec<f64> {
+fn dense_times(
+    table: &Dense,
+    centre: &[f64],
+    right: &[f64],
+    width: usize,
+    monitor: &Monitor,
+) -> Result<Vec<f64>> {
     let (right, height) = (View::new(right, table.n_columns(), width), tile_rows(table.n_columns()));
     let mut out = memory::zeroed(table.n_rows() * width);
-    out.par_chunks_mut(height * width).enumerate().for_each_init(Vec::new, |buffer, (at, out)| {
+    out.par_chunks_mut(height * width).enumerate().try_for_each_init(Vec::new, |buffer, (at, out)| {
         product(tile(table, at * height..at * height + out.len() / width, centre, buffer), right).write(out);
-    });
-    out
+        monitor.check()
+    })?;
+    Ok(out)
 }
 
 /// Some rows as `f64`, less `centre` unless that is empty.
@@ -97,16 +113,17 @@ fn widen<T: Float>(cells: &[T], centre: &[f64], out: &mut Vec<f64>) {
 }
 
 /// The table times `right`, whose rows have `width` entries.
-pub fn sparse_times(table: &Sparse, right: &[f64], width: usize) -> Vec<f64> {
+pub fn sparse_times(table: &Sparse, right: &[f64], width: usize, monitor: &Monitor) -> Result<Vec<f64>> {
     let height = ((1 << 15) * table.n_rows() / (table.values().len() + 1)).clamp(1, 4096);
     let mut out = memory::zeroed(table.n_rows() * width);
-    out.par_chunks_mut(height * width).enumerate().for_each(|(at, out)| {
+    out.par_chunks_mut(height * width).enumerate().try_for_each(|(at, out)| {
         simd::vectorize(
             #[inline(always)]
             |cpu| sparse_rows(cpu, table, at * height, right, width, out),
         );
-    });
-    out
+        monitor.check()
+    })?;
+    Ok(out)
 }
 
 #[inline(always)]

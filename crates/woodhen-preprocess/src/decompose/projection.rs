@@ -5,8 +5,8 @@ use std::fmt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    Dataset, Dense, Error, ErrorKind, Features, Matching, Matrix, Names, Result, RowTransformer, Saved,
-    Schema, check_dense_budget,
+    Dataset, Dense, Error, ErrorKind, Features, Matching, Matrix, Monitor, Names, Result, RowTransformer,
+    Saved, Schema, check_dense_budget,
     display::{Table, counted, number, one_line},
     ndarray::ArrayView2,
 };
@@ -44,11 +44,11 @@ impl Loadings {
     }
 
     /// The table, less `centre` if it is dense, times the loadings.
-    pub fn applied_to(&self, table: &Matrix, centre: &[f64]) -> Result<Vec<f64>> {
-        if matches!(table, Matrix::Sparse(_)) {
+    pub fn applied_to(&self, table: &Matrix, centre: &[f64], monitor: &Monitor) -> Result<Vec<f64>> {
+        if matches!(table, Matrix::Sparse(_)) || self.n_components > table.n_columns() {
             check_dense_budget(table.n_rows(), self.n_components, "transform fewer rows at a time")?;
         }
-        Ok(times(table, centre, &self.values, self.n_components))
+        times(table, centre, &self.values, self.n_components, monitor)
     }
 
     /// The rows of `data` with these coordinates as their features, numbered from 1.
@@ -73,11 +73,13 @@ impl Loadings {
     }
 
     /// The cells that some coordinates stand for.
-    pub fn combined(&self, coordinates: &[f64]) -> Result<Vec<f64>> {
+    pub fn combined(&self, coordinates: &[f64], monitor: &Monitor) -> Result<Vec<f64>> {
         let (width, n_columns) = (self.n_components, self.inputs.n_columns());
         check_dense_budget(coordinates.len() / width, n_columns, "give fewer rows at a time")?;
         let coordinates = View::new(coordinates, coordinates.len() / width, width);
-        Ok(product(coordinates, View::new(&self.values, n_columns, width).t()).parallel().to_vec())
+        Ok(product(coordinates, View::new(&self.values, n_columns, width).t())
+            .parallel()
+            .to_vec_watched(monitor)?)
     }
 
     /// Prints each component with one figure, its share of the whole, and its heaviest columns.
@@ -159,12 +161,13 @@ impl Projection {
             Matrix::Sparse(table) if !self.centre.is_empty() => {
                 check_dense_budget(table.n_rows(), width, "transform fewer rows at a time")?;
                 let (sparse, mut out) = (SparseRows::new(self), vec![0.0; table.n_rows() * width]);
-                out.par_chunks_mut(width).enumerate().with_min_len(256).for_each(|(row, out)| {
+                out.par_chunks_mut(width).enumerate().with_min_len(256).try_for_each(|(row, out)| {
                     sparse.project(table.cells(row), |column| table.get(row, column), out);
-                });
+                    data.monitor().check()
+                })?;
                 out
             }
-            _ => self.loadings.applied_to(&table, &self.centre)?,
+            _ => self.loadings.applied_to(&table, &self.centre, data.monitor())?,
         };
         // A cell that is not finite spoils its row's coordinates, which are fewer to search.
         if !coordinates.iter().all(|coordinate| coordinate.is_finite()) {
@@ -192,7 +195,7 @@ impl Projection {
             .iter_mut()
             .zip(self.units.iter().cycle())
             .for_each(|(coordinate, unit)| *coordinate *= unit);
-        let mut cells = self.loadings.combined(&coordinates)?;
+        let mut cells = self.loadings.combined(&coordinates, data.monitor())?;
         if !self.centre.is_empty() {
             cells.chunks_exact_mut(self.centre.len()).for_each(|row| axpy(row, 1.0, &self.centre));
         }

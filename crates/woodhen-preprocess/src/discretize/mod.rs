@@ -158,6 +158,21 @@ impl Transformer for Discretize {
             })
         };
         let monitor = data.monitor();
+        let most_bins = match method {
+            Method::EqualWidth(bins) => bins,
+            Method::EqualFrequency(bins) | Method::KMeans(bins) | Method::ChiMergeTo(bins) => {
+                bins.min(data.n_rows())
+            }
+            Method::ChiMerge(_) | Method::Mdl => 1,
+        };
+        // A bin is a cut and a name.
+        let (width, cure) =
+            (ranges.iter().filter(|range| !range.is_constant()).count(), "use fewer bins or columns");
+        let (what, bytes) = (
+            format_args!("{most_bins} bins for each of {width} columns"),
+            80.0 * most_bins as f64 * width as f64,
+        );
+        monitor.check_memory(what, bytes, cure)?;
         let merge =
             |stop| by_column(&|cells| chi_merge::cuts(Tally::by_class(cells, &groups)?, stop, monitor));
         let cuts = match method {
@@ -173,7 +188,7 @@ impl Transformer for Discretize {
             Method::ChiMergeTo(bins) => merge(Stop::Bins(bins))?,
             Method::Mdl => by_column(&|cells| mdl::cuts(&Tally::by_class(cells, &groups)?, monitor))?,
         };
-        DiscretizeModel::new(inputs, method, cuts, &ranges)
+        DiscretizeModel::new(inputs, method, cuts, &ranges, monitor)
     }
 
     fn same_as(&self, other: &Self) -> bool {

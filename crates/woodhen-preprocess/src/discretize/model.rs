@@ -5,8 +5,9 @@ use std::fmt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Block, Categorical, ColumnRef, Dataset, Dense, Features, Levels, Loadable, Model, Note,
-    Registry, Result, RowTransformer, Saved, Schema, Sparse, TransformerModel, Value, check_dense_budget,
+    AnyModel, Block, Categorical, ColumnRef, Dataset, Dense, Features, Levels, Loadable, Model, Monitor,
+    Note, Registry, Result, RowTransformer, Saved, Schema, Sparse, TransformerModel, Value,
+    check_dense_budget,
     display::{Table, counted, write_notes},
 };
 use woodhen_kernels::{matrix::Float, memory, moments::Moment, packed, simd, with_floats};
@@ -48,9 +49,11 @@ impl DiscretizeModel {
         method: Method,
         cuts: Vec<Option<Vec<f64>>>,
         ranges: &[Moment],
+        monitor: &Monitor,
     ) -> Result<Self> {
         let columns: Vec<usize> = numeric_positions(&inputs).collect();
         let bins = columns.par_iter().with_min_len(16).map(|&column| {
+            monitor.check()?;
             let cuts = cuts[column].clone().unwrap_or_default();
             Ok(Bins { column, levels: intervals(&cuts, &ranges[column])?, cuts })
         });

@@ -208,6 +208,15 @@ impl Settings {
             let cure = "mark one with `Dataset::with_text`, or leave this step out";
             return Err(Error::data(format!("`{step}` found no column of free text; {cure}")));
         }
+        if let Some(buckets) = self.recipe.buckets.filter(|_| self.idf) {
+            // A weight for each column, and a tally for each thread.
+            let bytes = buckets as f64 * (8 * columns.len() + 24 * rayon::current_num_threads()) as f64;
+            data.monitor().check_memory(
+                format_args!("the weights of {buckets} buckets"),
+                bytes,
+                "hash into fewer",
+            )?;
+        }
         let weights = Weights::new(data.weights(), data.n_rows());
         let task = data.monitor().task("reading text", columns.len() * data.n_rows());
         let learned =

@@ -53,7 +53,10 @@ fn times(left: ArrayView2<'_, f64>, right: ArrayView2<'_, f64>) -> Array2<f64> {
 #[track_caller]
 fn assert_leading(table: &Array2<f64>, components: ArrayView2<'_, f64>, squares: &[f64]) {
     let gram = times(table.t(), table.view());
-    let all = symmetric_eigen(gram.as_slice().unwrap(), table.ncols()).unwrap().values;
+    let all = symmetric_eigen(gram.as_slice().unwrap(), table.ncols(), &woodhen_core::Monitor::new())
+        .unwrap()
+        .unwrap()
+        .values;
     assert_close(squares, &all[..squares.len()], 1e-9);
     assert_close(&times(components, components.t()), &Array2::eye(squares.len()), 1e-9);
     let stretched = Array2::from_shape_fn(components.dim(), |at| components[at] * squares[at.0]);

@@ -152,15 +152,16 @@ impl NaiveBayesModel {
 
     fn log_scores(&self, data: &Dataset) -> Result<Vec<f64>> {
         let (columns, n_classes) = (Columns::of(&self.inputs.align(data)?)?, self.classes.len());
-        let scores = scoring::by_tiles(data, n_classes, |rows, scores| {
-            for (row, scores) in rows.clone().zip(scores.chunks_exact_mut(n_classes)) {
-                scores.iter_mut().zip(&self.offsets).for_each(|(score, offset)| *score = *offset);
-                for (table, cells) in self.categories.iter().zip(&columns.categories) {
-                    table.add(cells.codes()[row] as usize, 1.0, scores);
+        let scores =
+            scoring::by_tiles(data, n_classes, n_classes * self.inputs.n_columns(), |rows, scores| {
+                for (row, scores) in rows.clone().zip(scores.chunks_exact_mut(n_classes)) {
+                    scores.iter_mut().zip(&self.offsets).for_each(|(score, offset)| *score = *offset);
+                    for (table, cells) in self.categories.iter().zip(&columns.categories) {
+                        table.add(cells.codes()[row] as usize, 1.0, scores);
+                    }
                 }
-            }
-            self.numbers.add_rows(&columns.numbers, rows, scores);
-        });
+                self.numbers.add_rows(&columns.numbers, rows, scores);
+            });
         // An infinite measurement always spoils its scores, so it is looked for only then.
         if scores.is_err() || self.variant != Variant::Gaussian {
             columns.check(self.variant)?;

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use woodhen_core::{Categorical, Dataset, Labels, Matrix, Result, Schema, Training, check_dense_budget};
+use woodhen_core::{Categorical, Dataset, Labels, Matrix, Result, Schema, Training, check_dense_copies};
 use woodhen_kernels::{
     moments::{Moment, Moments, Rows},
     reduce,
@@ -44,7 +44,8 @@ impl BayesStatistics {
         let (columns, classes) = (Columns::of(&training.data)?, ClassTotals::of(&training));
         let cells =
             columns.numbers.n_columns() + columns.categories.iter().map(|c| c.levels().len()).sum::<usize>();
-        check_dense_budget(classes.len(), cells, "use fewer columns, categories or classes")?;
+        let figures = if variant == Variant::Gaussian { size_of::<Moment>() / 8 } else { 1 };
+        check_dense_copies(figures, classes.len(), cells, "use fewer columns, categories or classes")?;
         let numbers = Numbers::of(&training, &columns, variant)?;
         let categories =
             columns.categories.par_iter().map(|cells| category_weights(&training, cells)).collect();

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    ClassWeights, Classifier, Dataset, Levels, Model, Note, Result, Row, Schema,
+    ClassWeights, Classifier, Dataset, Levels, Model, Monitor, Note, Result, Row, Schema,
     display::{number, write_notes},
     ndarray::{Array1, ArrayView2},
 };
@@ -52,12 +52,12 @@ impl Lda {
         Self::default()
     }
 
-    fn model(&self, statistics: &ClassScatter, pooled: Pooled) -> Result<LdaModel> {
+    fn model(&self, statistics: &ClassScatter, pooled: Pooled, monitor: &Monitor) -> Result<LdaModel> {
         let offset = |(class, prior): (usize, &f64)| {
             prior.ln() - 0.5 * dot(pooled.centroid(class), pooled.centroid(class))
         };
         let offsets = pooled.priors.iter().enumerate().map(offset).collect();
-        let weights = pooled.whitening.weights(&pooled.centroids, pooled.priors.len());
+        let weights = pooled.whitening.weights(&pooled.centroids, pooled.priors.len(), monitor)?;
         Ok(LdaModel {
             inputs: statistics.inputs.clone(),
             classes: statistics.classes.names.clone(),

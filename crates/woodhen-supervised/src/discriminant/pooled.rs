@@ -1,6 +1,6 @@
 //! The covariance that the classes share, and their means in its terms.
 
-use woodhen_core::{ClassWeights, Note, Result, display::counted};
+use woodhen_core::{ClassWeights, Monitor, Note, Result, display::counted};
 use woodhen_kernels::linalg::axpy;
 
 use super::{ClassScatter, scatter::Detail};
@@ -55,6 +55,7 @@ impl Pooled {
         statistics: &ClassScatter,
         shrinkage: Shrinkage,
         class_weights: &ClassWeights,
+        monitor: &Monitor,
     ) -> Result<Self> {
         let ClassScatter { inputs, classes, moments, detail, scatters } = statistics;
         require_fit(
@@ -93,12 +94,12 @@ impl Pooled {
             .step_by(width + 1)
             .zip(&variances)
             .for_each(|(entry, variance)| *entry = *variance);
-        let whitening = Whitening::of(&covariances, width)?;
+        let whitening = Whitening::of(&covariances, width, monitor)?;
         let origin = Origin::new(spreads.iter().map(|all| (all.mean, 0.0, all.variance)));
         let offsets = moments
             .iter()
             .flat_map(|class| class.iter().enumerate().map(|(at, rows)| origin.offset(at, rows)));
-        let centroids = whitening.coordinates(&offsets.collect::<Vec<_>>(), classes.len());
+        let centroids = whitening.coordinates(&offsets.collect::<Vec<_>>(), classes.len(), monitor)?;
         let notes = Vec::from_iter((whitening.dependent > 0).then(|| {
             let lost = counted(whitening.dependent, "direction");
             let cure = if has_enough { "" } else { "; with so few rows, set a `shrinkage`" };
@@ -156,13 +157,18 @@ macro_rules! discriminant_settings {
             }
 
             fn finish(&self, statistics: &ClassScatter) -> Result<$model> {
+                self.finish_watched(statistics, &Monitor::new())
+            }
+
+            fn finish_watched(&self, statistics: &ClassScatter, monitor: &Monitor) -> Result<$model> {
                 if let Shrinkage::Fixed(share) = self.shrinkage {
                     woodhen_core::settings::unit_interval(
                         concat!(stringify!($settings), "::shrinkage"),
                         share,
                     )?;
                 }
-                self.model(statistics, Pooled::new(statistics, self.shrinkage, &self.class_weights)?)
+                let pooled = Pooled::new(statistics, self.shrinkage, &self.class_weights, monitor)?;
+                self.model(statistics, pooled, monitor)
             }
 
             fn gathers_like(&self, other: &Self) -> bool {

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    ClassWeights, Dataset, Dense, Error, Features, Model, Names, Note, Result, RowTransformer, Schema,
-    Source, Transformer, TransformerModel,
+    ClassWeights, Dataset, Dense, Error, Features, Model, Monitor, Names, Note, Result, RowTransformer,
+    Schema, Source, Transformer, TransformerModel,
     display::{counted, number, write_notes},
     ndarray::ArrayView2,
     settings,
@@ -55,7 +55,12 @@ impl LdaProjection {
         Self { components: Some(components), ..self }
     }
 
-    fn model(&self, statistics: &ClassScatter, mut pooled: Pooled) -> Result<LdaProjectionModel> {
+    fn model(
+        &self,
+        statistics: &ClassScatter,
+        mut pooled: Pooled,
+        monitor: &Monitor,
+    ) -> Result<LdaProjectionModel> {
         let (n_classes, rank) = (pooled.priors.len(), pooled.whitening.rank);
         let available = rank.min(n_classes - 1);
         if available == 0 {
@@ -72,10 +77,11 @@ impl LdaProjection {
             centroid.iter_mut().for_each(|entry| *entry *= prior.sqrt());
         }
         let centroids = View::new(&pooled.centroids, n_classes, rank);
-        let eigen = symmetric_eigen(&product(centroids.t(), centroids).to_vec(), rank)
-            .ok_or_else(|| Error::data("the class means are out of range; rescale the columns"))?;
+        let eigen =
+            symmetric_eigen(&product(centroids.t(), centroids).to_vec_watched(monitor)?, rank, monitor)?
+                .ok_or_else(|| Error::data("the class means are out of range; rescale the columns"))?;
         let (kept, total) = (wanted.min(available), eigen.values[..available].iter().sum::<f64>());
-        let weights = pooled.whitening.weights(&eigen.vectors[..kept * rank], kept);
+        let weights = pooled.whitening.weights(&eigen.vectors[..kept * rank], kept, monitor)?;
         let share = |value: &f64| if total > 0.0 { value.max(0.0) / total } else { 0.0 };
         Ok(LdaProjectionModel {
             inputs: statistics.inputs.clone(),
@@ -92,7 +98,7 @@ impl Transformer for LdaProjection {
     type Model = LdaProjectionModel;
 
     fn fit(&self, data: &Dataset) -> Result<LdaProjectionModel> {
-        self.finish(&self.gather(data)?)
+        self.finish_watched(&self.gather(data)?, data.monitor())
     }
 
     fn fit_in_passes(&self, source: &Source) -> Result<LdaProjectionModel> {

@@ -5,7 +5,7 @@ use std::fmt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    ClassWeights, Classifier, Dataset, Error, Levels, Model, Note, Result, Row, Schema,
+    ClassWeights, Classifier, Dataset, Error, Levels, Model, Monitor, Note, Result, Row, Schema,
     display::{Table, listed, number, write_notes},
     ndarray::{Array2, ArrayView2},
 };
@@ -67,7 +67,7 @@ impl Qda {
         Self::default()
     }
 
-    fn model(&self, statistics: &ClassScatter, pooled: Pooled) -> Result<QdaModel> {
+    fn model(&self, statistics: &ClassScatter, pooled: Pooled, monitor: &Monitor) -> Result<QdaModel> {
         require_fit(statistics.detail == Detail::ByClass)?;
         let width = pooled.variances.iter().filter(|&&variance| variance > 0.0).count() as f64;
         // Weights that average less than 1 would otherwise make a large class look like a few rows.
@@ -78,14 +78,15 @@ impl Qda {
         let has_small_class = sizes.iter().any(|&size| size <= 2.0 * width);
         if !(self.shrinkage == Shrinkage::Automatic || may_shrink && has_small_class) {
             let shrinkages = vec![pooled.shrinkage; sizes.len()];
-            let (model, is_regular) = Self::shrunk(statistics, pooled, shrinkages)?;
+            let (model, is_regular) = Self::shrunk(statistics, pooled, shrinkages, monitor)?;
             if is_regular || !may_shrink {
                 return Ok(model);
             }
         }
         // Any share above 0 gives a basis that keeps every direction, and the basis cancels from the scores.
-        let pooled = Pooled::new(statistics, Shrinkage::Fixed(1.0), &self.class_weights)?;
-        Ok(Self::shrunk(statistics, pooled, sizes.iter().map(|size| width / (width + size)).collect())?.0)
+        let pooled = Pooled::new(statistics, Shrinkage::Fixed(1.0), &self.class_weights, monitor)?;
+        let shrinkages = sizes.iter().map(|size| width / (width + size)).collect();
+        Ok(Self::shrunk(statistics, pooled, shrinkages, monitor)?.0)
     }
 
     /// The model with each class shrunk by its own share, and whether none had to be repaired.
@@ -93,12 +94,13 @@ impl Qda {
         statistics: &ClassScatter,
         mut pooled: Pooled,
         shrinkages: Vec<f64>,
+        monitor: &Monitor,
     ) -> Result<(QdaModel, bool)> {
         let classes = &statistics.classes.names;
         let fitted = shrinkages
             .par_iter()
             .enumerate()
-            .map(|(class, &share)| Normal::of(statistics, &pooled, class, share));
+            .map(|(class, &share)| Normal::of(statistics, &pooled, class, share, monitor));
         let (normals, repaired): (Vec<_>, Vec<_>) = fitted.collect::<Result<_>>()?;
         let singular: Vec<&String> =
             classes.iter().zip(repaired).filter(|c| c.1).map(|class| class.0).collect();
@@ -144,7 +146,13 @@ struct Normal {
 
 impl Normal {
     /// The distribution, and whether it had to be repaired.
-    fn of(statistics: &ClassScatter, pooled: &Pooled, class: usize, shrinkage: f64) -> Result<(Self, bool)> {
+    fn of(
+        statistics: &ClassScatter,
+        pooled: &Pooled,
+        class: usize,
+        shrinkage: f64,
+        monitor: &Monitor,
+    ) -> Result<(Self, bool)> {
         let (width, rank) = (pooled.whitening.width, pooled.whitening.rank);
         let (origin, log_prior) = (Origin::of(&statistics.moments[class]), pooled.priors[class].ln());
         if rank == 0 {
@@ -159,21 +167,22 @@ impl Normal {
             .step_by(width + 1)
             .zip(&pooled.variances)
             .for_each(|(own, all)| *own += shrinkage * all);
-        let half = pooled.whitening.coordinates(&own, width);
-        let mut relative = product(pooled.whitening.view().t(), View::new(&half, width, rank)).to_vec();
+        let half = pooled.whitening.coordinates(&own, width, monitor)?;
+        let mut relative =
+            product(pooled.whitening.view().t(), View::new(&half, width, rank)).to_vec_watched(monitor)?;
         let regular =
             |factor: &Cholesky| factor.lower().iter().step_by(rank + 1).all(|pivot| pivot * pivot > SINGULAR);
-        let (factor, repaired) = match Cholesky::new(&relative, rank).ok().filter(regular) {
-            Some(factor) => (Ok(factor), false),
+        let (factor, repaired) = match Cholesky::watched(&relative, rank, monitor)?.filter(regular) {
+            Some(factor) => (Some(factor), false),
             None => {
                 relative.iter_mut().step_by(rank + 1).for_each(|variance| *variance += REPAIR);
-                (Cholesky::new(&relative, rank), true)
+                (Cholesky::watched(&relative, rank, monitor)?, true)
             }
         };
         let factor =
-            factor.map_err(|_| Error::data("the columns are nearly dependent; set a `shrinkage`"))?;
+            factor.ok_or_else(|| Error::data("the columns are nearly dependent; set a `shrinkage`"))?;
         let mut weights = pooled.whitening.basis.clone();
-        factor.solve_lower(&mut weights);
+        factor.solve_lower(&mut weights, monitor)?;
         let peak = log_prior - 0.5 * factor.log_determinant();
         Ok((Self { whitening: origin.affine(weights, vec![0.0; rank]), peak }, repaired))
     }
@@ -236,7 +245,7 @@ impl QdaModel {
 
     fn log_scores(&self, data: &Dataset) -> Result<Vec<f64>> {
         let (matrix, n_classes) = (self.inputs.align(data)?.finite_matrix()?, self.classes.len());
-        scoring::by_tiles(data, n_classes, |rows, scores| {
+        scoring::by_tiles(data, n_classes, n_classes * matrix.n_columns() * self.rank(), |rows, scores| {
             let mut whitened = vec![0.0; rows.len() * self.rank()];
             for (class, normal) in self.normals.iter().enumerate() {
                 normal.whitening.write_rows(&matrix, rows.clone(), &mut whitened);

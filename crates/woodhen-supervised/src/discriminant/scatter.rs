@@ -1,7 +1,7 @@
 //! What discriminant analysis gathers from rows.
 
 use serde::{Deserialize, Serialize};
-use woodhen_core::{Dataset, Result, Schema, Training, check_dense_budget};
+use woodhen_core::{Dataset, Result, Schema, Training, check_dense_copies};
 use woodhen_kernels::{
     linalg::axpy,
     moments::{CoMoments, Moments, Products, Rows},
@@ -42,7 +42,12 @@ impl ClassScatter {
         // Threads and the factorisation hold several more matrices of this size.
         let held = if detail == Detail::Pooled { 8 } else { 8 + 2 * classes.len() };
         let cure = "covariances need fewer columns, so add a `Pca` step or use `LogisticRegression`";
-        check_dense_budget(held * width, width, cure)?;
+        check_dense_copies(held, width, width, cure)?;
+        let (what, bytes) = (
+            format_args!("the means of {} classes", classes.len()),
+            96.0 * classes.len() as f64 * width as f64,
+        );
+        data.monitor().check_memory(what, bytes, "use fewer classes or columns")?;
         let mut members = vec![Vec::new(); classes.len()];
         training
             .target

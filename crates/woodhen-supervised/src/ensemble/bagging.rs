@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use rand::{Rng, seq::index};
 use rayon::prelude::*;
 use woodhen_core::{
-    BoxedClassifier, ClassWeights, Classifier, Dataset, Labels, Result, Training, random, settings,
+    BoxedClassifier, ClassWeights, Classifier, Dataset, Labels, Model, Result, Training, random, settings,
 };
 
 use super::{Ballot, EnsembleModel};
@@ -118,6 +118,15 @@ fn rows_by_class(labels: &Labels) -> Vec<Vec<usize>> {
     classes
 }
 
+impl Bagging {
+    /// Refuses to fit many members as large as the first, as far as its saved form tells.
+    fn check_room(&self, first: &dyn Model, data: &Dataset) -> Result<()> {
+        let saved = if self.members > 64 { first.saved().ok() } else { None };
+        let bytes = saved.map_or(0.0, |saved| self.members as f64 * saved.bytes() as f64);
+        data.monitor().check_memory(format_args!("{} such models", self.members), bytes, "bag fewer")
+    }
+}
+
 impl Classifier for Bagging {
     type Model = EnsembleModel;
 
@@ -132,6 +141,10 @@ impl Classifier for Bagging {
         let fit = |model: usize| {
             let fitted =
                 self.sample(&training.data, &classes, model).and_then(|sample| self.learner.fit(&sample));
+            let fitted = fitted.and_then(|member| match model {
+                0 => self.check_room(&member, data).map(|()| member),
+                _ => Ok(member),
+            });
             task.advance(1).and(fitted).inspect_err(|_| _ = first_failure.fetch_min(model, Relaxed))
         };
         let members: Vec<_> = (0..self.members)

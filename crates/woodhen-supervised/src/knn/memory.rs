@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    Dataset, Distance, Error, ErrorKind, Matrix, Result, Row, Saved, Schema, Space, check_dense_budget,
-    display::counted,
+    Dataset, Distance, Error, ErrorKind, Matrix, Monitor, Result, Row, Saved, Schema, Space,
+    check_dense_budget, display::counted,
 };
 use woodhen_kernels::{
     memory,
@@ -63,19 +63,22 @@ impl Memory {
         rule.check(kept.n_rows())?;
         check_row_count(given)?;
         let (space, rows) = Space::fit(distance, kept)?;
-        kept.monitor().check()?;
+
         let weights = scaled_below_two(kept.weights().unwrap_or_default());
         let positions = if kept.n_rows() < given.n_rows() {
             given.labelled_positions().map(|row| row as u32).collect()
         } else {
             Vec::new()
         };
-        Ok(Self::new(State { inputs, rule, space, rows, target, weights, positions }))
+        Self::new(State { inputs, rule, space, rows, target, weights, positions }, kept.monitor())
     }
 
-    fn new(State { inputs, rule, space, rows, target, weights, positions }: State<Target>) -> Self {
-        let index = Index::new(rows, space.metric(&inputs));
-        Self { voters: Voters::new(target, weights, &index), inputs, rule, space, index, positions }
+    fn new(
+        State { inputs, rule, space, rows, target, weights, positions }: State<Target>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let index = Index::watched(rows, space.metric(&inputs), monitor)?;
+        Ok(Self { voters: Voters::new(target, weights, &index), inputs, rule, space, index, positions })
     }
 
     pub fn saved(&self, tag: &str) -> Result<Saved> {
@@ -105,7 +108,7 @@ impl Memory {
         let has_weights = [0, n_rows].contains(&state.weights.len()) && state.weights.iter().all(is_weight);
         saved.require(has_weights, "a weight for each row")?;
         saved.require([0, n_rows].contains(&state.positions.len()), "a position for each row")?;
-        Ok(Self::new(state))
+        Self::new(state, &Monitor::new())
     }
 
     pub fn n_rows(&self) -> usize {

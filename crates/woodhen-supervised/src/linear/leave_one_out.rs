@@ -24,13 +24,13 @@ pub(super) fn trials(
     l2: f64,
 ) -> Result<Vec<Option<Trial<Vec<f64>>>>> {
     statistics.check()?;
-    let (data, (model, whitening)) = (folds.data(), statistics.ridge(l2)?);
+    let (data, (model, whitening)) = (folds.data(), statistics.ridge(l2, folds.data().monitor())?);
     let (fitted, targets, matrix) = (model.predict(data)?, data.target_values()?, data.matrix()?);
     let distances = match whitening.rank {
         0 => vec![0.0; data.n_rows()],
         rank => {
             let whiten = statistics.origin().affine(whitening.basis, vec![0.0; rank]);
-            scoring::by_tiles(data, 1, |rows, distances| {
+            scoring::by_tiles(data, 1, data.n_columns() * rank, |rows, distances| {
                 let mut whitened = vec![0.0; rows.len() * rank];
                 whiten.write_rows(&matrix, rows, &mut whitened);
                 distances

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    Dataset, Dense, Monitor, Note, Result, Schema, Training, check_dense_budget, display::counted,
+    Dataset, Dense, Monitor, Note, Result, Schema, Training, check_dense_copies, display::counted,
 };
 use woodhen_kernels::{
     linalg::{axpy, dot},
@@ -40,7 +40,7 @@ pub(super) fn check_spreads<'a>(
 impl RegressionStatistics {
     pub(super) fn of(batch: &Dataset) -> Result<Self> {
         let Training { data, inputs, target } = Training::numeric(batch)?;
-        check_dense_budget(8 * data.n_columns(), data.n_columns(), "use `fit`, which needs no covariances")?;
+        check_dense_copies(8, data.n_columns(), data.n_columns(), "use `fit`, which needs no covariances")?;
         let parts = [data.matrix()?, Dense::new(target, data.n_rows(), 1).into()];
         let task = data.monitor().task("least squares", data.n_rows());
         let moments = CoMoments::of(&parts, Rows::all().weighted(data.weights()), Products::Double, &task)?;
@@ -81,12 +81,13 @@ impl RegressionStatistics {
     }
 
     /// Minimises `|errors|² + l2 |w|²`, and also gives the whitening of that problem.
-    pub(super) fn ridge(&self, l2: f64) -> Result<(LinearModel, Whitening)> {
+    pub(super) fn ridge(&self, l2: f64, monitor: &Monitor) -> Result<(LinearModel, Whitening)> {
         let width = self.inputs.n_columns();
         let mut matrix: Vec<f64> = (0..width).flat_map(|column| self.products(column)).copied().collect();
         matrix.iter_mut().step_by(width + 1).for_each(|diagonal| *diagonal += l2);
-        let whitening = Whitening::of(&matrix, width)?;
-        let weights = whitening.weights(&whitening.coordinates(self.products(width), 1), 1);
+        let whitening = Whitening::of(&matrix, width, monitor)?;
+        let weights =
+            whitening.weights(&whitening.coordinates(self.products(width), 1, monitor)?, 1, monitor)?;
         let notes = Vec::from_iter((whitening.dependent > 0).then(|| {
             let columns = counted(whitening.dependent, "column");
             Note::Other(format!(

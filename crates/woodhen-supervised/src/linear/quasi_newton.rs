@@ -69,6 +69,12 @@ pub(super) fn minimise(
     task: &Task,
 ) -> Result<Minimum> {
     let memory = if point.len() <= 1 << 14 { 30 } else { 8 };
+    let (what, vectors) = (format_args!("the search for {} coefficients", point.len()), 2 * memory + 10);
+    task.monitor().check_memory(
+        what,
+        vectors as f64 * size_of_val(&*point) as f64,
+        "use fewer columns or classes",
+    )?;
     let (mut value, mut gradient) = smooth.evaluate(&point)?;
     value += norm.of(&point);
     if !value.is_finite() {
@@ -79,7 +85,7 @@ pub(super) fn minimise(
     let (mut pairs, mut was_near) = (VecDeque::<Pair>::new(), false);
     for iterations in 0.. {
         let steepest = norm.steepest(&point, &gradient);
-        let direction = direction(smooth, norm, &point, &steepest, &pairs);
+        let direction = direction(smooth, norm, &point, &steepest, &pairs, task)?;
         let gap = -0.5 * dot(&steepest, &direction) / value.max(floor).max(f64::MIN_POSITIVE);
         // One small estimate can be a poor direction, so it takes two in a row.
         let near = gap <= limits.tolerance;
@@ -114,7 +120,8 @@ fn direction(
     point: &[f64],
     steepest: &[f64],
     pairs: &VecDeque<Pair>,
-) -> Vec<f64> {
+    task: &Task,
+) -> Result<Vec<f64>> {
     let held: Vec<usize> = (0..norm.len).filter(|&at| point[at] == 0.0 && steepest[at] == 0.0).collect();
     let hold = |vector: &mut [f64]| held.iter().for_each(|&at| vector[at] = 0.0);
     let free = |vector: &[f64]| {
@@ -125,6 +132,7 @@ fn direction(
     let mut direction: Vec<f64> = steepest.iter().map(|slope| -slope).collect();
     let mut used = Vec::new();
     for [step, change] in pairs {
+        task.advance(0)?;
         let whole = dot(step, change);
         let curvature = whole - held.iter().map(|&at| step[at] * change[at]).sum::<f64>();
         if whole > 0.0 && curvature > 0.1 * whole {
@@ -142,6 +150,7 @@ fn direction(
         direction.iter_mut().for_each(|entry| *entry *= scale);
     }
     for (step, change, curvature, share) in used.into_iter().rev() {
+        task.advance(0)?;
         hold(&mut direction);
         let excess = share - dot(change, &direction) / curvature;
         axpy(&mut direction, excess, step);
@@ -151,7 +160,7 @@ fn direction(
             *entry = 0.0;
         }
     }
-    direction
+    Ok(direction)
 }
 
 /// A point, the whole objective there, and the gradient of its smooth part.

@@ -165,7 +165,7 @@ impl Problem {
     fn solve(self, statistics: &RegressionStatistics, monitor: &Monitor) -> Result<LinearModel> {
         statistics.check()?;
         match self {
-            Self::Ridge(l2) => Ok(statistics.ridge(l2)?.0),
+            Self::Ridge(l2) => Ok(statistics.ridge(l2, monitor)?.0),
             Self::Lasso { l1, l2, limits } => {
                 statistics.lasso(l1 * statistics.weight(), l2 * statistics.weight(), limits, monitor)
             }

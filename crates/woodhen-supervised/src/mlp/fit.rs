@@ -2,7 +2,8 @@
 
 use rand::{Rng, seq::SliceRandom};
 use woodhen_core::{
-    Dataset, Error, ErrorKind, HoldOut, Matrix, Note, Result, Splitter, Task, random, settings,
+    DENSE_BUDGET_BYTES, Dataset, Error, HoldOut, Matrix, Note, Result, Splitter, Task, check_budget, random,
+    settings,
 };
 use woodhen_kernels::{
     moments::{Moments, Rows},
@@ -12,9 +13,6 @@ use woodhen_kernels::{
 
 use super::model::Trained;
 use crate::statistics::{check_cells, check_spread};
-
-/// The most weights, and the most signals for one batch.
-const MAX_CELLS: f64 = (1 << 28) as f64;
 
 /// The settings that classifiers and regressors share.
 #[derive(Clone, Debug, PartialEq)]
@@ -174,14 +172,9 @@ fn check_size(sizes: &[usize], batch_size: usize) -> Result<()> {
     let padded = |size: usize| size as f64 + 16.0;
     let weights: f64 = sizes.windows(2).map(|pair| pair[0] as f64 * padded(pair[1])).sum();
     let signals = batch_size as f64 * sizes.iter().map(|&size| padded(size)).sum::<f64>();
-    if weights.max(signals) <= MAX_CELLS {
-        return Ok(());
-    }
-    let problem = format!(
-        "the network needs {:.0} numbers at once, over the limit of {MAX_CELLS}",
-        weights.max(signals)
-    );
-    Err(Error::new(ErrorKind::Limit, format!("{problem}; use smaller layers or batches, or fewer columns")))
+    // Training holds about four `f32` for each.
+    let cure = "use smaller layers or batches, or fewer columns";
+    check_budget("training the network", 16.0 * weights.max(signals), DENSE_BUDGET_BYTES, cure)
 }
 
 struct Run<'a> {
@@ -200,10 +193,9 @@ impl Run<'_> {
         let scale = rows.len() as f64 / total / self.batch_size as f64;
         let mut loss = 0.0;
         for batch in rows.chunks(self.batch_size) {
-            self.task.advance(0)?;
             loss += match learns {
-                true => self.trainer.step(self.examples, batch, scale),
-                false => self.trainer.loss(self.examples, batch),
+                true => self.trainer.step(self.examples, batch, scale, &self.task)?,
+                false => self.trainer.loss(self.examples, batch, &self.task)?,
             };
             if !loss.is_finite() {
                 let cure = "lower `learning_rate`, and leave `standardize` on";

@@ -47,7 +47,8 @@ impl Trained {
     ) -> Result<Vec<f64>> {
         const BLOCK_ROWS: usize = 48;
         let (matrix, n_outputs) = (inputs.align(data)?.finite_matrix()?, self.shape().1);
-        scoring::by_tiles(data, n_outputs, |rows, out| {
+        let n_weights = self.network.sizes().windows(2).map(|pair| pair[0] * pair[1]).sum();
+        scoring::by_tiles(data, n_outputs, n_weights, |rows, out| {
             let (mut signals, rows) =
                 (self.network.signals(BLOCK_ROWS.min(rows.len())), Vec::from_iter(rows));
             for (rows, out) in rows.chunks(BLOCK_ROWS).zip(out.chunks_mut(BLOCK_ROWS * n_outputs)) {

@@ -168,7 +168,7 @@ impl<R: Role, L: Learner<R> + Incremental<Finished: Predictor<R>>> Search<'_, R,
 macro_rules! share_statistics {
     () => {
         fn fit(&self, data: &Dataset) -> Result<Self::Model> {
-            self.finish(&self.gather(data)?)
+            self.finish_watched(&self.gather(data)?, data.monitor())
         }
 
         fn fit_in_passes(&self, source: &woodhen_core::Source) -> Result<Self::Model> {

@@ -1,6 +1,6 @@
 //! The centre and shape of a cloud of rows.
 
-use woodhen_core::{Dataset, Error, Matrix, Result};
+use woodhen_core::{Dataset, Error, Matrix, Monitor, Result};
 use woodhen_kernels::{
     linalg::{Cholesky, View, axpy, product, symmetric_eigen},
     moments::{Moment, Moments},
@@ -80,20 +80,22 @@ pub(crate) struct Whitening {
 }
 
 impl Whitening {
-    pub fn of(matrix: &[f64], width: usize) -> Result<Self> {
+    pub fn of(matrix: &[f64], width: usize, monitor: &Monitor) -> Result<Self> {
         let varying: Vec<usize> = (0..width).filter(|&at| matrix[at * (width + 1)] > 0.0).collect();
         let scales: Vec<f64> = varying.iter().map(|&at| matrix[at * (width + 1)].sqrt().recip()).collect();
         let size = varying.len();
         let mut correlations = Vec::with_capacity(size * size);
         for (&row, scale) in varying.iter().zip(&scales) {
+            monitor.check()?;
             correlations.extend(
                 varying.iter().zip(&scales).map(|(at, other)| matrix[row * width + at] * scale * other),
             );
         }
-        let directions = if size == 0 { Vec::new() } else { unit_directions(&correlations, size)? };
+        let directions = if size == 0 { Vec::new() } else { unit_directions(&correlations, size, monitor)? };
         let rank = directions.len() / size.max(1);
         let mut basis = vec![0.0; width * rank];
         for (at, (&column, scale)) in varying.iter().zip(&scales).enumerate() {
+            monitor.check()?;
             let entries = directions[at..].iter().step_by(size);
             basis[column * rank..][..rank]
                 .iter_mut()
@@ -108,21 +110,21 @@ impl Whitening {
     }
 
     /// The coordinates of `count` vectors, which lie one after another.
-    pub fn coordinates(&self, vectors: &[f64], count: usize) -> Vec<f64> {
-        product(View::new(vectors, count, self.width), self.view()).to_vec()
+    pub fn coordinates(&self, vectors: &[f64], count: usize, monitor: &Monitor) -> Result<Vec<f64>> {
+        Ok(product(View::new(vectors, count, self.width), self.view()).to_vec_watched(monitor)?)
     }
 
     /// The weights of the columns, a row for each, that measure along each of `count` whitened vectors.
-    pub fn weights(&self, coordinates: &[f64], count: usize) -> Vec<f64> {
-        product(self.view(), View::new(coordinates, count, self.rank).t()).to_vec()
+    pub fn weights(&self, coordinates: &[f64], count: usize, monitor: &Monitor) -> Result<Vec<f64>> {
+        Ok(product(self.view(), View::new(coordinates, count, self.rank).t()).to_vec_watched(monitor)?)
     }
 }
 
 /// Directions of unit variance and no covariance, one after another.
-fn unit_directions(correlations: &[f64], size: usize) -> Result<Vec<f64>> {
+fn unit_directions(correlations: &[f64], size: usize, monitor: &Monitor) -> Result<Vec<f64>> {
     let negligible = 32.0 * size as f64 * f64::EPSILON;
-    if let Ok(factor) = Cholesky::new(correlations, size) {
-        let inverse = factor.inverse_lower();
+    if let Some(factor) = Cholesky::watched(correlations, size, monitor)? {
+        let inverse = factor.inverse_lower(monitor)?;
         // The sum is the trace of the inverse, which bounds the least eigenvalue. None exceeds `size`.
         if inverse.iter().map(|entry| entry * entry).sum::<f64>() * negligible * (size as f64) < 1.0 {
             return Ok(inverse);
@@ -130,7 +132,7 @@ fn unit_directions(correlations: &[f64], size: usize) -> Result<Vec<f64>> {
     }
     let decompose = |matrix: &[f64], size: usize| {
         let failed = || Error::data("the covariances of the columns are out of range; rescale the columns");
-        let mut eigen = symmetric_eigen(matrix, size).ok_or_else(failed)?;
+        let mut eigen = symmetric_eigen(matrix, size, monitor)?.ok_or_else(failed)?;
         let greatest = eigen.values[0];
         eigen.values.retain(|&value| value > negligible * greatest);
         eigen.vectors.truncate(eigen.values.len() * size);
@@ -143,11 +145,12 @@ fn unit_directions(correlations: &[f64], size: usize) -> Result<Vec<f64>> {
             .for_each(|(vector, by)| vector.iter_mut().for_each(|x| *x /= by));
     };
     // With far fewer rows than columns, a thin factor has the same eigenvalues at a fraction of the cost.
-    if let Some(factor) = thin_factor(correlations, size, negligible) {
+    if let Some(factor) = thin_factor(correlations, size, negligible, monitor)? {
         let rank = factor.len() / size;
         let factor = View::new(&factor, rank, size);
-        let eigen = decompose(&product(factor, factor.t()).to_vec(), rank)?;
-        let mut directions = product(View::new(&eigen.vectors, eigen.values.len(), rank), factor).to_vec();
+        let eigen = decompose(&product(factor, factor.t()).to_vec_watched(monitor)?, rank)?;
+        let mut directions =
+            product(View::new(&eigen.vectors, eigen.values.len(), rank), factor).to_vec_watched(monitor)?;
         divide(&mut directions, &mut eigen.values.into_iter());
         return Ok(directions);
     }
@@ -158,12 +161,18 @@ fn unit_directions(correlations: &[f64], size: usize) -> Result<Vec<f64>> {
 
 /// The rows of `F` in `correlations = FᵀF`, by pivoted Cholesky, unless it takes over half as many as
 /// there are columns.
-fn thin_factor(correlations: &[f64], size: usize, negligible: f64) -> Option<Vec<f64>> {
+fn thin_factor(
+    correlations: &[f64],
+    size: usize,
+    negligible: f64,
+    monitor: &Monitor,
+) -> Result<Option<Vec<f64>>> {
     let (mut factor, mut unexplained) = (Vec::<f64>::new(), vec![1.0_f64; size]);
     for _ in 0..=size / 2 {
-        let pivot = (0..size).max_by(|&a, &b| unexplained[a].total_cmp(&unexplained[b]))?;
+        monitor.check()?;
+        let pivot = (0..size).max_by(|&a, &b| unexplained[a].total_cmp(&unexplained[b])).unwrap_or(0);
         if unexplained[pivot] <= negligible {
-            return Some(factor);
+            return Ok(Some(factor));
         }
         let (mut row, root) = (correlations[pivot * size..][..size].to_vec(), unexplained[pivot].sqrt());
         factor.chunks_exact(size).for_each(|earlier| axpy(&mut row, -earlier[pivot], earlier));
@@ -173,5 +182,5 @@ fn thin_factor(correlations: &[f64], size: usize, negligible: f64) -> Option<Vec
         }
         factor.extend(row);
     }
-    None
+    Ok(None)
 }

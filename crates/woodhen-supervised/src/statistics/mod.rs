@@ -61,7 +61,7 @@ pub trait Incremental: Sync {
     /// The model of all the rows that `statistics` describe.
     fn finish(&self, statistics: &Self::Statistics) -> Result<Self::Finished>;
 
-    /// [`finish`](Self::finish) under a monitor. Override it if finishing iterates.
+    /// [`finish`](Self::finish) under a monitor. Override it if finishing can take long.
     fn finish_watched(&self, statistics: &Self::Statistics, monitor: &Monitor) -> Result<Self::Finished> {
         monitor.check().and_then(|()| self.finish(statistics))
     }
@@ -81,10 +81,11 @@ pub trait Incremental: Sync {
 
     /// Fits on batches that need not be in memory together.
     fn fit_batches(&self, batches: impl IntoIterator<Item = Result<Dataset>>) -> Result<Self::Finished> {
-        let (mut gathered, mut skipped) = (None, 0);
+        let (mut gathered, mut skipped, mut monitor) = (None, 0, Monitor::new());
         for batch in batches {
             let (rows, missing_targets) = batch?.labelled_rows()?;
             skipped += missing_targets;
+            monitor.clone_from(rows.monitor());
             match &mut gathered {
                 Some(statistics) => self.update(statistics, &rows)?,
                 None if rows.n_rows() > 0 => gathered = Some(self.gather(&rows)?),
@@ -93,7 +94,7 @@ pub trait Incremental: Sync {
         }
         let mut statistics = gathered.ok_or_else(|| Error::data("no batch has a row to learn from"))?;
         statistics.skip(skipped);
-        self.finish(&statistics)
+        self.finish_watched(&statistics, &monitor)
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    Dataset, Dense, Error, Matrix, Result, Row, Schema, Sparse, SparseBuilder,
+    Dataset, Dense, Error, Matrix, Result, Row, Schema, Sparse, SparseBuilder, Task,
     display::{Table, counted, number},
     ndarray::ArrayView2,
 };
@@ -126,6 +126,7 @@ impl Machines {
         finish: impl Fn(&mut [f64], &mut [f64]) + Sync,
     ) -> Result<Vec<f64>> {
         let data = inputs.align(data)?;
+        data.check_outputs(width)?;
         let matrix = data.finite_matrix()?;
         let (task, mut out) =
             (data.monitor().task("predicting", matrix.n_rows()), vec![0.0; matrix.n_rows() * width]);
@@ -145,7 +146,7 @@ impl Machines {
         out.par_chunks_mut(block_rows * width).enumerate().try_for_each(|(block, out)| {
             let rows = block * block_rows..block * block_rows + out.len() / width;
             let mut sums = Aligned::zeroed(self.len() * block_rows);
-            evaluator.add(&matrix, rows.clone(), &mut sums, block_rows);
+            evaluator.add(&matrix, rows.clone(), &mut sums, block_rows, &task)?;
             let mut values = vec![0.0; self.len()];
             for (lane, out) in out.chunks_exact_mut(width).enumerate() {
                 for ((value, bias), sum) in
@@ -268,11 +269,19 @@ enum Evaluator<'a> {
 
 impl Evaluator<'_> {
     /// Adds the decision values of `rows`, without the bias, to a run of `stride` sums for each machine.
-    fn add(&self, matrix: &Matrix, rows: std::ops::Range<usize>, sums: &mut [f64], stride: usize) {
+    fn add(
+        &self,
+        matrix: &Matrix,
+        rows: std::ops::Range<usize>,
+        sums: &mut [f64],
+        stride: usize,
+        task: &Task,
+    ) -> Result<()> {
         match self {
             Self::Planes(design, weights) => {
                 for (weights, sums) in weights.chunks_exact(design.width()).zip(sums.chunks_exact_mut(stride))
                 {
+                    task.advance(0)?;
                     design.dots(rows.clone(), weights, sums);
                 }
             }
@@ -280,6 +289,7 @@ impl Evaluator<'_> {
                 let panel = Panel::new(space, &space.points(matrix, rows));
                 let mut values = Aligned::zeroed(GROUP * panel.stride());
                 for (first, group) in (0..).step_by(GROUP).zip(groups) {
+                    task.advance(0)?;
                     let count = GROUP.min(coefficients.n_rows() - first);
                     panel.values(group, 0..count, &mut values);
                     for (vector, likeness) in (first..first + count).zip(values.chunks_exact(panel.stride()))
@@ -291,6 +301,7 @@ impl Evaluator<'_> {
                 }
             }
         }
+        Ok(())
     }
 }
 

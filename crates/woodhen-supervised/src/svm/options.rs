@@ -96,6 +96,8 @@ impl Options {
             let path = |problem: Problem| costs.iter().map(|&c| solver.solve(&problem, c)).collect();
             (None, (0..count).into_par_iter().map(&problem).map(path).collect())
         } else {
+            let cache = (self.cache_megabytes as f64 * 1e6).min(8.0 * (matrix.n_rows() as f64).powi(2));
+            data.monitor().check_memory("the kernel's cache", cache, "lower `cache_megabytes`")?;
             let moments = Moments::of(&matrix, Rows::all().weighted(data.weights()));
             let kernel = self.kernel(&moments)?;
             let solver = kernel::Solver::new(self, kernel, &matrix, &moments.means(), count, &task)?;

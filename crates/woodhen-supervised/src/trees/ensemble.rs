@@ -51,9 +51,10 @@ impl Block<'_> {
 }
 
 /// Visits all of a matrix in parallel, a block at a time, along with the block's share of `out`. A sparse
-/// row is spread out on its own.
+/// row is spread out on its own. `row_work`, the walks for a row, keeps blocks short enough to cancel between.
 pub(super) fn for_blocks(
     matrix: &Matrix,
+    row_work: usize,
     monitor: &Monitor,
     out: &mut [f64],
     visit: impl Fn(Block<'_>, &mut [f64]) + Sync,
@@ -64,6 +65,7 @@ pub(super) fn for_blocks(
     let width = matrix.n_columns();
     let rows =
         (BLOCK_CELLS / width).min(matrix.n_rows().div_ceil(rayon::current_num_threads())).clamp(128, 4096);
+    let rows = rows.min((1 << 22) / row_work.max(1)).max(1);
     out.par_chunks_mut(rows * per_row).enumerate().try_for_each_init(Vec::new, |spread, (block, out)| {
         let first_row = block * rows;
         match matrix {
@@ -140,8 +142,11 @@ impl Ensemble {
 
     /// Each row's outputs.
     pub fn outputs(&self, data: &Dataset) -> Result<Vec<f64>> {
+        data.check_outputs(self.base.len())?;
         let mut sums = vec![0.0; data.n_rows() * self.base.len()];
-        for_blocks(&self.matrix(data)?, data.monitor(), &mut sums, |block, sums| self.score(block, sums))?;
+        for_blocks(&self.matrix(data)?, self.trees.len(), data.monitor(), &mut sums, |block, sums| {
+            self.score(block, sums)
+        })?;
         Ok(sums)
     }
 

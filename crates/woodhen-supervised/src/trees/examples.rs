@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use woodhen_core::{
-    ClassWeights, Dataset, Error, ErrorKind, Kind, Levels, Matrix, Result, Schema, Sparse, Training,
+    ClassWeights, Dataset, Error, ErrorKind, Kind, Levels, Matrix, Monitor, Result, Schema, Sparse, Training,
 };
 use woodhen_kernels::{
     memory,
@@ -71,6 +71,12 @@ impl Examples {
         Ok(Self { matrix: data.coded_matrix()?, data, inputs, target, total_weight })
     }
 
+    /// Refuses to grow `count` trees of so many bytes each past the memory limit.
+    pub fn check_trees(&self, count: usize, bytes: f64) -> Result<()> {
+        let cure = "grow fewer, or make them smaller with `min_leaf` or `max_depth`";
+        self.data.monitor().check_memory(format_args!("{count} such trees"), count as f64 * bytes, cure)
+    }
+
     pub fn n_rows(&self) -> usize {
         self.matrix.n_rows()
     }
@@ -128,13 +134,14 @@ pub(super) struct SortedColumns {
 }
 
 impl SortedColumns {
-    pub fn new(matrix: &Sparse) -> Self {
+    pub fn new(matrix: &Sparse, monitor: &Monitor) -> Result<Self> {
         let stored = |row: usize| matrix.cells(row).filter(|cell| cell.1 != 0.0);
         let mut starts = vec![0; matrix.n_columns() + 2];
         (0..matrix.n_rows()).flat_map(stored).for_each(|(column, _)| starts[column + 2] += 1);
         (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
         let mut cells = memory::zeroed(starts.pop().unwrap_or(0));
         for row in 0..matrix.n_rows() {
+            monitor.check()?;
             for (column, value) in stored(row) {
                 cells[starts[column + 1]] = Pair::new(sort::key(value), row as u32);
                 starts[column + 1] += 1;
@@ -142,8 +149,12 @@ impl SortedColumns {
         }
         let mut rest = &mut cells[..];
         let columns = starts.windows(2).filter_map(|span| rest.split_off_mut(..span[1] - span[0]));
-        columns.filter(|cells| cells.len() > 1).collect::<Vec<_>>().into_par_iter().for_each(sort::pairs);
-        Self { starts, cells }
+        columns
+            .filter(|cells| cells.len() > 1)
+            .collect::<Vec<_>>()
+            .into_par_iter()
+            .try_for_each(|cells| monitor.check().map(|()| sort::pairs(cells)))?;
+        Ok(Self { starts, cells })
     }
 
     #[inline]

@@ -150,6 +150,9 @@ impl Common {
                 copies.iter().rev().fold(0, |bits, &copies| bits << 1 | u8::from(copies == 0))
             };
             let unseen: Vec<u8> = if self.out_of_bag { copies.chunks(8).map(bits).collect() } else { vec![] };
+            if index == 0 {
+                examples.check_trees(self.trees, (tree.bytes() + unseen.len()) as f64)?;
+            }
             task.advance(1)?;
             Ok((tree, unseen))
         };
@@ -176,28 +179,36 @@ impl OutOfBag {
     fn new(examples: &Examples, trees: &[Tree], unseen: &[Vec<u8>]) -> Result<Self> {
         let n_outputs = examples.classes().map_or(1, |classes| classes.len());
         let mut predictions = vec![0.0; examples.n_rows()];
-        for_blocks(&examples.matrix, examples.data.monitor(), &mut predictions, |block, predictions| {
-            let (mut sums, mut votes) =
-                (vec![0.0; predictions.len() * n_outputs], vec![0.0; predictions.len()]);
-            let mut outputs = sums.clone();
-            for (tree, unseen) in trees.chunks(1).zip(unseen) {
-                outputs.fill(0.0);
-                block.add_leaves(tree, &mut outputs);
-                let rows = sums.chunks_mut(n_outputs).zip(outputs.chunks(n_outputs)).zip(&mut votes);
-                for (row, ((sums, outputs), votes)) in (block.first_row..).zip(rows) {
-                    let counts = f64::from(unseen[row / 8] >> (row % 8) & 1);
-                    sums.iter_mut().zip(outputs).for_each(|(sum, output)| *sum += counts * output);
-                    *votes += counts;
+        for_blocks(
+            &examples.matrix,
+            trees.len() * n_outputs.div_ceil(16),
+            examples.data.monitor(),
+            &mut predictions,
+            |block, predictions| {
+                let (mut sums, mut votes) =
+                    (vec![0.0; predictions.len() * n_outputs], vec![0.0; predictions.len()]);
+                let mut outputs = sums.clone();
+                for (tree, unseen) in trees.chunks(1).zip(unseen) {
+                    outputs.fill(0.0);
+                    block.add_leaves(tree, &mut outputs);
+                    let rows = sums.chunks_mut(n_outputs).zip(outputs.chunks(n_outputs)).zip(&mut votes);
+                    for (row, ((sums, outputs), votes)) in (block.first_row..).zip(rows) {
+                        let counts = f64::from(unseen[row / 8] >> (row % 8) & 1);
+                        sums.iter_mut().zip(outputs).for_each(|(sum, output)| *sum += counts * output);
+                        *votes += counts;
+                    }
                 }
-            }
-            for ((prediction, sums), votes) in predictions.iter_mut().zip(sums.chunks(n_outputs)).zip(votes) {
-                *prediction = match examples.target {
-                    _ if votes == 0.0 => f64::NAN,
-                    Target::Classes(..) => ClassScores::top(sums) as f64,
-                    Target::Numbers { .. } => sums[0] / votes,
-                };
-            }
-        })?;
+                for ((prediction, sums), votes) in
+                    predictions.iter_mut().zip(sums.chunks(n_outputs)).zip(votes)
+                {
+                    *prediction = match examples.target {
+                        _ if votes == 0.0 => f64::NAN,
+                        Target::Classes(..) => ClassScores::top(sums) as f64,
+                        Target::Numbers { .. } => sums[0] / votes,
+                    };
+                }
+            },
+        )?;
         let (mut sum, mut weight) = (0.0, 0.0);
         for (row, &prediction) in
             predictions.iter().enumerate().filter(|(_, prediction)| !prediction.is_nan())

@@ -25,7 +25,7 @@ fn flowers(first: usize, step: usize) -> Result<Dataset> {
     woodhen::io::datasets::iris().select_rows((first..150).step_by(step))
 }
 
-fn build() -> Result<Vec<Entry>> {
+pub fn build() -> Result<Vec<Entry>> {
     let numeric = (flowers(0, 5)?, flowers(1, 29)?);
     let texts = (birds(3, 11)?, birds(0, 67)?);
     let mixed = (texts.0.drop_columns(["remark"])?, texts.1.drop_columns(["remark"])?);
@@ -143,4 +143,12 @@ pub fn answers(model: &AnyModel, queries: &Dataset) -> Result<Vec<serde_json::Va
             cells
         }
     })
+}
+
+/// Seeded numbers from 0 to 1, whose rows take `n_classes` whole-number targets in turn.
+pub fn noise(n_rows: usize, n_columns: usize, n_classes: usize) -> Dataset {
+    let mut stream = woodhen::random::stream(0, 0);
+    let cells = Vec::from_iter((0..n_rows * n_columns).map(|_| rand::Rng::random::<f64>(&mut stream)));
+    let targets = (0..n_rows).map(|row| (row % n_classes) as f64);
+    Dataset::from_row_major(n_columns, cells).unwrap().with_target_values(targets).unwrap()
 }

@@ -1,8 +1,11 @@
 //! Promises that hold of every built-in model, tried on one of each.
 
+mod cancelling;
 mod catalogue;
+mod damage;
 mod defaults;
 mod format;
+mod memory;
 mod passes;
 mod serving;
 mod together;

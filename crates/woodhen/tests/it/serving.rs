@@ -1,9 +1,13 @@
 //! Predicting as a server does.
 
-use rayon::prelude::*;
-use woodhen::{AnyModel, Row, Schema, prelude::*};
+use std::sync::Mutex;
 
-use crate::catalogue::{ENTRIES, Entry, answers};
+use rayon::prelude::*;
+use woodhen::{
+    AnyModel, Loadable, Registry, Row, Saved, Schema, prelude::*, supervised::baseline::MajorityClassModel,
+};
+
+use crate::catalogue::{ENTRIES, Entry, answers, build};
 
 /// The allocations in scoring each row, once the scorer has seen them all and sized any text buffers.
 fn allocations(Entry { model, queries, .. }: &Entry) -> u64 {
@@ -59,4 +63,43 @@ fn many_threads_predict_from_one_freshly_loaded_model() {
             pool.install(|| (0..8).into_par_iter().for_each(|_| check()));
         });
     }
+}
+
+fn pool(threads: usize) -> rayon::ThreadPool {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap()
+}
+
+#[test]
+fn every_model_is_fitted_and_used_inside_the_tasks_of_a_pool() {
+    let all_answers = |entries: &[Entry]| {
+        Vec::from_iter(entries.iter().map(|entry| answers(&entry.model, &entry.queries).unwrap()))
+    };
+    let expected = all_answers(&ENTRIES);
+    for threads in [1, 3] {
+        let task = |_| assert!(all_answers(&build().unwrap()) == expected, "on {threads} threads");
+        pool(threads).install(|| (0..2).into_par_iter().for_each(task));
+    }
+}
+
+/// Loads as a thread does that waits for parallel work: it takes up another task, if there is one.
+struct Waiting;
+
+impl Loadable for Waiting {
+    const TAG: &'static str = MajorityClassModel::TAG;
+
+    fn load(saved: &Saved, registry: &Registry) -> woodhen::Result<AnyModel> {
+        rayon::yield_now();
+        MajorityClassModel::load(saved, registry)
+    }
+}
+
+#[test]
+fn the_tasks_of_a_pool_may_load_a_model_under_a_lock() {
+    let bytes = MajorityClass::new().fit(&woodhen::io::datasets::iris()).unwrap().to_bytes().unwrap();
+    let (loader, shared) = (woodhen::Loader::new().register::<Waiting>(), Mutex::new(None));
+    let task = |_: &rayon::Scope<'_>| {
+        let mut model = shared.try_lock().expect("a task would wait for the one that it interrupted");
+        model.get_or_insert_with(|| loader.load_bytes(&bytes).unwrap());
+    };
+    pool(1).scope(|scope| (0..2).for_each(|_| scope.spawn(task)));
 }

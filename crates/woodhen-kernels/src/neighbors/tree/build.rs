@@ -5,7 +5,12 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{LEAF_ROWS, MAX_DEPTH, Node, Points};
-use crate::{matrix::Float, memory, number::Number};
+use crate::{
+    matrix::Float,
+    memory,
+    number::Number,
+    watch::{Cancelled, Watch},
+};
 
 /// A part with more rows has its two halves built in parallel.
 const PARALLEL_ROWS: usize = 1 << 13;
@@ -18,18 +23,20 @@ pub(super) fn build<T: Float>(
     width: usize,
     rows: &mut [u32],
     nodes: &mut Vec<Node>,
-) -> Points<T> {
+    watch: &dyn Watch,
+) -> Result<Points<T>, Cancelled> {
     let stride = rows.len() + LEAF_ROWS;
     let mut columns = memory::zeroed::<T>(stride * width);
     for (column, cells) in columns.chunks_mut(stride).enumerate() {
+        watch.advance(0)?;
         cells.par_chunks_mut(PARALLEL_ROWS).zip(rows.par_chunks(PARALLEL_ROWS)).for_each(|(cells, rows)| {
             cells.iter_mut().zip(rows).for_each(|(cell, &row)| *cell = values[row as usize * width + column]);
         });
     }
     let unpadded = columns.chunks_mut(stride).map(|cells| &mut cells[..rows.len()]).collect();
-    *nodes = Part::new(unpadded, rows, 0).build(0).concat();
+    *nodes = Part::new(unpadded, rows, 0).build(0, watch)?.concat();
     let boxes = boxes(&columns, stride, width, nodes);
-    Points { columns, stride, boxes }
+    Ok(Points { columns, stride, boxes })
 }
 
 fn boxes<T: Float>(columns: &[T], stride: usize, width: usize, nodes: &[Node]) -> Vec<[T; 2]> {
@@ -74,24 +81,27 @@ impl<'a, T: Float> Part<'a, T> {
     }
 
     /// The nodes, in pieces that are joined only once.
-    fn build(mut self, depth: usize) -> Vec<Vec<Node>> {
+    fn build(mut self, depth: usize, watch: &dyn Watch) -> Result<Vec<Vec<Node>>, Cancelled> {
+        watch.advance(0)?;
         let span = 0..self.rows.len();
         if span.len() <= PARALLEL_ROWS {
             let mut nodes = Vec::new();
             self.build_span(span, depth, &mut nodes);
             nodes.shrink_to_fit();
-            return vec![nodes];
+            return Ok(vec![nodes]);
         }
         let (node, Some(middle)) = self.split(span.clone(), depth) else {
-            return vec![vec![self.leaf(span)]];
+            return Ok(vec![vec![self.leaf(span)]]);
         };
         let columns = self.columns.into_iter().map(|cells| cells.split_at_mut(middle)).unzip();
         let rows = self.rows.split_at_mut(middle);
         let (first, second) =
             (Part::new(columns.0, rows.0, self.offset), Part::new(columns.1, rows.1, self.offset + middle));
-        let (first, second) = rayon::join(|| first.build(depth + 1), || second.build(depth + 1));
+        let (first, second) =
+            rayon::join(|| first.build(depth + 1, watch), || second.build(depth + 1, watch));
+        let (first, second) = (first?, second?);
         let to_second = 1 + first.iter().map(Vec::len).sum::<usize>() as u32;
-        [vec![Node { to_second, ..node }]].into_iter().chain(first).chain(second).collect()
+        Ok([vec![Node { to_second, ..node }]].into_iter().chain(first).chain(second).collect())
     }
 
     fn build_span(&mut self, span: Range<usize>, depth: usize, nodes: &mut Vec<Node>) {

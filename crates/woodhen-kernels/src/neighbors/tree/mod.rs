@@ -12,6 +12,7 @@ pub use walk::Visitor;
 use crate::{
     distance::Metric,
     matrix::{Dense, Float, Floats},
+    watch::{Cancelled, Watch},
 };
 
 /// A node with more rows is split, unless they are identical.
@@ -88,17 +89,17 @@ impl KdTree {
     ///
     /// # Panics
     /// Unless there are 1 to [`MAX_COLUMNS`](Self::MAX_COLUMNS) columns and at most `u32::MAX` rows.
-    pub fn new(matrix: &Dense, rows: Option<Vec<u32>>) -> Self {
+    pub fn new(matrix: &Dense, rows: Option<Vec<u32>>, watch: &dyn Watch) -> Result<Self, Cancelled> {
         let width = matrix.n_columns();
         assert!((1..=Self::MAX_COLUMNS).contains(&width));
         let n_rows = u32::try_from(matrix.n_rows()).expect("too many rows for a tree");
         let mut rows = rows.unwrap_or_else(|| (0..n_rows).collect());
         let mut nodes = Vec::new();
         let points = match matrix.values() {
-            Floats::F32(values) => Stored::F32(build::build(values, width, &mut rows, &mut nodes)),
-            Floats::F64(values) => Stored::F64(build::build(values, width, &mut rows, &mut nodes)),
+            Floats::F32(values) => Stored::F32(build::build(values, width, &mut rows, &mut nodes, watch)?),
+            Floats::F64(values) => Stored::F64(build::build(values, width, &mut rows, &mut nodes, watch)?),
         };
-        Self { width, rows, nodes, points }
+        Ok(Self { width, rows, nodes, points })
     }
 
     /// The matrix's row at each position.

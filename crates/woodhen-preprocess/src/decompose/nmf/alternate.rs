@@ -62,7 +62,7 @@ impl Problem<'_> {
         let width = factors.width;
         let (products, mut row_gram) = match &self.cells {
             Cells::Dense(table) => with_floats!(table.values(), cells => self.dense_pass(cells, factors))?,
-            Cells::Sparse(rows, columns) => self.sparse_pass(rows, columns, factors),
+            Cells::Sparse(rows, columns) => self.sparse_pass(rows, columns, factors)?,
             Cells::Known(rows, columns) => {
                 self.improve_known(rows, &factors.loadings, None, &mut factors.coordinates, width)?;
                 return self.improve_known(
@@ -77,12 +77,13 @@ impl Problem<'_> {
         let total = self.weights.map_or((factors.coordinates.len() / width) as f64, |all| all.iter().sum());
         let plain = row_gram.clone();
         add_ridge(&mut row_gram, width, self.ridge * total);
-        descend_all(&row_gram, width, &products, &mut factors.loadings);
-        Ok(2.0 * dot(&products, &factors.loadings) - dot(&plain, &gram(&factors.loadings, width, 0.0)))
+        descend_all(&row_gram, width, &products, &mut factors.loadings, self.monitor)?;
+        Ok(2.0 * dot(&products, &factors.loadings)
+            - dot(&plain, &gram(&factors.loadings, width, 0.0, self.monitor)?))
     }
 
-    fn column_gram(&self, Factors { width, loadings, .. }: &Factors) -> Vec<f64> {
-        gram(loadings, *width, self.ridge * (loadings.len() / width) as f64)
+    fn column_gram(&self, Factors { width, loadings, .. }: &Factors) -> Result<Vec<f64>> {
+        gram(loadings, *width, self.ridge * (loadings.len() / width) as f64, self.monitor)
     }
 
     /// Coordinates from row `first` on, times their rows' weights.
@@ -99,27 +100,37 @@ impl Problem<'_> {
     }
 
     /// The weighted Gram matrix of the coordinates from row `first` on.
-    fn row_gram(&self, first: usize, coordinates: &[f64], width: usize) -> Vec<f64> {
+    fn row_gram(&self, first: usize, coordinates: &[f64], width: usize) -> Result<Vec<f64>> {
         if self.weights.is_none() {
-            return gram(coordinates, width, 0.0);
+            return gram(coordinates, width, 0.0, self.monitor);
         }
         let (mut weighted, n_rows) = (Vec::new(), coordinates.len() / width);
         self.weighted(first, coordinates, width, &mut weighted);
-        product(View::new(&weighted, n_rows, width).t(), View::new(coordinates, n_rows, width)).to_vec()
+        Ok(product(View::new(&weighted, n_rows, width).t(), View::new(coordinates, n_rows, width))
+            .to_vec_watched(self.monitor)?)
     }
 
     /// Improves the coordinates, and gives the table's transpose times them and their Gram matrix.
-    fn sparse_pass(&self, rows: &Sparse, columns: &Sparse, factors: &mut Factors) -> (Vec<f64>, Vec<f64>) {
-        let (width, products) = (factors.width, sparse_times(rows, &factors.loadings, factors.width));
-        descend_all(&self.column_gram(factors), width, &products, &mut factors.coordinates);
+    fn sparse_pass(
+        &self,
+        rows: &Sparse,
+        columns: &Sparse,
+        factors: &mut Factors,
+    ) -> Result<(Vec<f64>, Vec<f64>)> {
+        let (width, products) =
+            (factors.width, sparse_times(rows, &factors.loadings, factors.width, self.monitor)?);
+        descend_all(&self.column_gram(factors)?, width, &products, &mut factors.coordinates, self.monitor)?;
         let mut weighted = products;
         self.weighted(0, &factors.coordinates, width, &mut weighted);
-        (sparse_times(columns, &weighted, width), self.row_gram(0, &factors.coordinates, width))
+        Ok((
+            sparse_times(columns, &weighted, width, self.monitor)?,
+            self.row_gram(0, &factors.coordinates, width)?,
+        ))
     }
 
     /// Like [`sparse_pass`](Self::sparse_pass). Both products of a tile are taken while it is in cache.
     fn dense_pass<T: Real>(&self, cells: &[T], factors: &mut Factors) -> Result<(Vec<f64>, Vec<f64>)> {
-        let (width, column_gram) = (factors.width, self.column_gram(factors));
+        let (width, column_gram) = (factors.width, self.column_gram(factors)?);
         let n_columns = factors.loadings.len() / width;
         let loadings: Vec<T> = factors.loadings.iter().map(|&loading| T::from_f64(loading)).collect();
         let height = tile_rows(n_columns).next_multiple_of(32);
@@ -132,16 +143,15 @@ impl Problem<'_> {
                 let tile = View::new(&cells[first * n_columns..][..n_rows * n_columns], n_rows, n_columns);
                 narrow.resize(coordinates.len(), T::zeroed());
                 product(tile, View::new(&loadings, n_columns, width)).write(&mut narrow);
-                descend(&column_gram, width, &narrow, coordinates, 1);
+                descend(&column_gram, width, &narrow, coordinates, 1, self.monitor)?;
                 self.weighted(first, coordinates, width, &mut narrow);
                 product(tile.t(), View::new(&narrow, n_rows, width)).add_to(&mut sums);
                 if at % 8 == 7 {
-                    self.monitor.check()?;
                     flush(&mut sums, &mut all_sums);
                 }
             }
             flush(&mut sums, &mut all_sums);
-            Ok((all_sums, self.row_gram(task * task_rows, coordinates, width)))
+            Ok((all_sums, self.row_gram(task * task_rows, coordinates, width)?))
         };
         let tasks = factors.coordinates.par_chunks_mut(task_rows * width).enumerate();
         let parts: Vec<(Vec<f64>, Vec<f64>)> = tasks.map(of_task).collect::<Result<_>>()?;
@@ -177,7 +187,13 @@ fn flush<T: Real>(sums: &mut [T], all_sums: &mut [f64]) {
     all_sums.iter_mut().zip(sums).for_each(|(all, sum)| *all += std::mem::replace(sum, T::zeroed()).to_f64());
 }
 
-fn descend_all(gram: &[f64], width: usize, products: &[f64], rows: &mut [f64]) {
+fn descend_all(
+    gram: &[f64],
+    width: usize,
+    products: &[f64],
+    rows: &mut [f64],
+    monitor: &Monitor,
+) -> Result<()> {
     let blocks = products.par_chunks(1024 * width).zip(rows.par_chunks_mut(1024 * width));
-    blocks.for_each(|(products, rows)| descend(gram, width, products, rows, 1));
+    blocks.try_for_each(|(products, rows)| descend(gram, width, products, rows, 1, monitor))
 }

@@ -3,6 +3,7 @@
 //! Each row `w` of the free factor minimises `w G wᵀ / 2 - p wᵀ` over `w >= 0`, where `G` is the held
 //! factor's Gram matrix and `p` is the row's cells times that factor.
 
+use woodhen_core::{Monitor, Result};
 use woodhen_kernels::{
     linalg::{Real, View, axpy_with, dot_with, product},
     matrix::Float,
@@ -17,11 +18,11 @@ const SETTLED: f64 = 1e-12;
 pub const FINAL_SWEEPS: usize = 5000;
 
 /// `G` for a factor with rows of `width`, plus `ridge` on the diagonal.
-pub fn gram(factor: &[f64], width: usize, ridge: f64) -> Vec<f64> {
+pub fn gram(factor: &[f64], width: usize, ridge: f64, monitor: &Monitor) -> Result<Vec<f64>> {
     let factor = View::new(factor, factor.len() / width, width);
-    let mut gram = product(factor.t(), factor).parallel().to_vec();
+    let mut gram = product(factor.t(), factor).parallel().to_vec_watched(monitor)?;
     add_ridge(&mut gram, width, ridge);
-    gram
+    Ok(gram)
 }
 
 pub fn add_ridge(gram: &mut [f64], width: usize, ridge: f64) {
@@ -29,7 +30,14 @@ pub fn add_ridge(gram: &mut [f64], width: usize, ridge: f64) {
 }
 
 /// Improves rows that share one `G`, by at most so many sweeps.
-pub fn descend<T: Real>(gram: &[f64], width: usize, products: &[T], rows: &mut [f64], sweeps: usize) {
+pub fn descend<T: Real>(
+    gram: &[f64],
+    width: usize,
+    products: &[T],
+    rows: &mut [f64],
+    sweeps: usize,
+    monitor: &Monitor,
+) -> Result<()> {
     let (mut targets, mut lanes) = (vec![[0.0; LANES]; width], vec![[0.0; LANES]; width]);
     for (products, rows) in products.chunks(LANES * width).zip(rows.chunks_mut(LANES * width)) {
         for (lane, (products, row)) in products.chunks_exact(width).zip(rows.chunks_exact(width)).enumerate()
@@ -42,12 +50,13 @@ pub fn descend<T: Real>(gram: &[f64], width: usize, products: &[T], rows: &mut [
         }
         simd::vectorize(
             #[inline(always)]
-            |cpu| descend_lanes(cpu, gram, &targets, &mut lanes, sweeps),
-        );
+            |cpu| descend_lanes(cpu, gram, &targets, &mut lanes, sweeps, monitor),
+        )?;
         for (lane, row) in rows.chunks_exact_mut(width).enumerate() {
             row.iter_mut().zip(&lanes).for_each(|(entry, entries)| *entry = entries[lane % LANES]);
         }
     }
+    Ok(())
 }
 
 #[inline(always)]
@@ -57,9 +66,11 @@ fn descend_lanes(
     targets: &[[f64; LANES]],
     lanes: &mut [[f64; LANES]],
     sweeps: usize,
-) {
+    monitor: &Monitor,
+) -> Result<()> {
     let greater = |a: f64, b: f64| if a > b { a } else { b };
     for _ in 0..sweeps {
+        monitor.check()?;
         let (mut moved, mut greatest) = ([0.0; LANES], [0.0; LANES]);
         for (at, gram) in gram.chunks_exact(lanes.len()).enumerate() {
             if gram[at] <= 0.0 {
@@ -81,6 +92,7 @@ fn descend_lanes(
             break;
         }
     }
+    Ok(())
 }
 
 /// The problem of one row that has a `G` of its own, because some of its cells are missing.

@@ -160,7 +160,7 @@ impl Transformer for Nmf {
             Cells::Known(rows, _) => (0..rows.n_rows()).filter(|&row| rows.cells(row).len() > 0).collect(),
             _ => (0..data.n_rows()).collect(),
         };
-        Ok(NmfModel::new(model::State {
+        let state = model::State {
             typical: Moments::of_slice(coordinates, width, Rows::only(&answered).weighted(weights)).means(),
             loadings: Loadings { inputs, n_components: width, values: factors.loadings },
             ridge,
@@ -169,7 +169,8 @@ impl Transformer for Nmf {
             error: error.sqrt(),
             iterations,
             converged,
-        }))
+        };
+        NmfModel::new(state, data.monitor())
     }
 
     fn same_as(&self, other: &Self) -> bool {

@@ -5,8 +5,8 @@ use std::fmt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Dataset, Loadable, Matrix, Model, Note, Registry, Result, RowTransformer, Saved, Schema,
-    TransformerModel,
+    AnyModel, Dataset, Loadable, Matrix, Model, Monitor, Note, Registry, Result, RowTransformer, Saved,
+    Schema, TransformerModel,
     display::{Table, counted, number, write_notes},
     ndarray::ArrayView2,
 };
@@ -50,9 +50,12 @@ pub struct NmfModel {
 }
 
 impl NmfModel {
-    pub(super) fn new(state: State) -> Self {
+    pub(super) fn new(state: State, monitor: &Monitor) -> Result<Self> {
         let Loadings { inputs, n_components, values } = &state.loadings;
-        Self { gram: gram(values, *n_components, state.ridge * inputs.n_columns() as f64), state }
+        Ok(Self {
+            gram: gram(values, *n_components, state.ridge * inputs.n_columns() as f64, monitor)?,
+            state,
+        })
     }
 
     /// A part in each row, with an entry for each input column.
@@ -81,7 +84,7 @@ impl NmfModel {
         with_cells(
             data,
             loadings.inputs.names().clone(),
-            loadings.combined(&loadings.coordinates(data, PREFIX)?)?,
+            loadings.combined(&loadings.coordinates(data, PREFIX)?, data.monitor())?,
         )
     }
 
@@ -89,7 +92,7 @@ impl NmfModel {
     pub fn complete(&self, data: &Dataset) -> Result<Dataset> {
         let data = self.inputs().align(data)?;
         let mut cells = data.to_dense("complete fewer rows at a time")?.into_vec();
-        let estimates = self.state.loadings.combined(&self.coordinates(&data)?)?;
+        let estimates = self.state.loadings.combined(&self.coordinates(&data)?, data.monitor())?;
         let gaps = cells
             .iter_mut()
             .zip(estimates)
@@ -103,17 +106,18 @@ impl NmfModel {
         let (table, width): (Matrix, _) = (data.matrix()?, self.state.loadings.n_components);
         check_cells(data, &table)?;
         let task = data.monitor().task("encoding rows", data.n_rows());
-        let mut coordinates = self.state.loadings.applied_to(&table, &[])?;
+        let mut coordinates = self.state.loadings.applied_to(&table, &[], data.monitor())?;
         coordinates.par_chunks_mut(BLOCK_ROWS * width).enumerate().try_for_each(|(block, rows)| {
             let products = rows.to_vec();
             rows.fill(0.0);
             if !self.state.zeros_are_missing {
-                descend(&self.gram, width, &products, rows, FINAL_SWEEPS);
+                descend(&self.gram, width, &products, rows, FINAL_SWEEPS, data.monitor())?;
             }
             let (mut problem, mut known) = (OneRow::new(width), Vec::new());
             for (at, row) in rows.chunks_exact_mut(width).enumerate() {
                 // A missing cell has made the row's products NaN.
                 if self.state.zeros_are_missing || products[at * width].is_nan() {
+                    task.advance(0)?;
                     read_known(&table, block * BLOCK_ROWS + at, self.state.zeros_are_missing, &mut known);
                     self.encode_with_gaps(known.iter().copied(), &mut problem, row);
                 }
@@ -170,7 +174,7 @@ impl Loadable for NmfModel {
             "a mean for each part",
         )?;
         saved.require(are_columns(&state.empty_columns, &state.loadings.inputs), "columns that exist")?;
-        Ok(AnyModel::transformer(Self::new(state)))
+        Self::new(state, &Monitor::new()).map(AnyModel::transformer)
     }
 }
 

@@ -25,7 +25,7 @@ pub fn from_singular_vectors(data: &Dataset, table: &Matrix, factors: &mut Facto
     let count = factors.width.min(table.n_rows()).min(table.n_columns());
     let axes = Axes::of(data, table, Origin::Zero, Wanted::Count(count), Products::AsStored)?;
     let right = transposed(&axes.vectors, table.n_columns());
-    let left = times(table, &[], &right, count);
+    let left = times(table, &[], &right, count, data.monitor())?;
     let (left_lengths, right_lengths) =
         (half_lengths(&left, count, data.weights()), half_lengths(&right, count, None));
     let mean_weight =

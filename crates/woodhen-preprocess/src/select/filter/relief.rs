@@ -83,12 +83,18 @@ impl ReliefF {
         let mut sample: Vec<u32> = drawn.into_iter().map(|row| row as u32).collect();
         sample.sort_unstable();
 
+        let (neighbors, at_once) = (self.neighbors.min(n_rows), BATCH.min(sample.len()));
+        let bytes = (2 * at_once * size_of::<Pair>()) as f64 * neighbors as f64;
+        data.monitor().check_memory(format_args!("{neighbors} neighbours a row"), bytes, "use fewer")?;
         let contrast = Contrast::new(data, target);
         let task = data.monitor().task("ReliefF", sample.len() * contrast.pools.len());
         let mut sums = Sums::new(&matrix, &inputs);
         for (pool, members) in contrast.pools.iter().enumerate() {
-            let index =
-                Index::new(data.select_rows(members.iter().copied())?.coded_matrix()?, space.metric(&inputs));
+            let index = Index::watched(
+                data.select_rows(members.iter().copied())?.coded_matrix()?,
+                space.metric(&inputs),
+                data.monitor(),
+            )?;
             let (own, others) =
                 sample.iter().partition::<Vec<u32>, _>(|&&row| contrast.pool(row as usize) == pool);
             // In its own pool a row finds itself as well.
@@ -101,7 +107,10 @@ impl ReliefF {
                         data.monitor(),
                         |query, found| contrast.pairs(batch[query] as usize, pool, &index, found),
                     )?;
-                    sums.add(&pairs.concat());
+                    for pairs in pairs.concat().chunks(4096) {
+                        task.advance(0)?;
+                        sums.add(pairs);
+                    }
                     task.advance(batch.len())?;
                 }
             }

@@ -77,6 +77,7 @@ impl<'a, T: Precision> Gram<'a, T> {
             |computed, (block, (residuals, panel))| {
                 let mut next = 0;
                 for group in changes.chunks(GROUP) {
+                    self.source.task.advance(0)?;
                     let count = group.iter().filter(|change| change.1.is_none()).count();
                     panel.values(&absent, next..next + count, computed);
                     next += count;
@@ -88,7 +89,7 @@ impl<'a, T: Precision> Gram<'a, T> {
                     }
                     T::subtract_rows(residuals, &rows[..group.len()]);
                 }
-                self.source.task.advance(0)
+                Ok(())
             },
         )
     }
@@ -108,12 +109,13 @@ impl<'a, T: Precision> Gram<'a, T> {
             || Aligned::zeroed(4 * GROUP * BLOCK),
             |computed, (cache, panel)| {
                 for (first, group) in (0..).step_by(4 * GROUP).zip(admitted.chunks(4 * GROUP)) {
+                    self.source.task.advance(0)?;
                     panel.values(&points, first..first + group.len(), computed);
                     for (&(_, slot), row) in group.iter().zip(computed.chunks(panel.stride())) {
                         cache[slot * BLOCK..][..row.len()].copy_from_slice(row);
                     }
                 }
-                self.source.task.advance(0)
+                Ok(())
             },
         )
     }

@@ -35,8 +35,9 @@ pub(super) fn newton(
 
 fn factored(solver: &Solver<'_>, free: &[(usize, f64)], descent: &[f64]) -> Result<Option<Vec<f64>>> {
     let size = descent.len();
-    let part =
-        |span: std::ops::Range<usize>| solver.task.advance(0).map(|()| solver.design.lower_gram(&free[span]));
+    let part = |span: std::ops::Range<usize>| {
+        solver.task.advance(0).and_then(|()| Ok(solver.design.lower_gram(&free[span], solver.task)?))
+    };
     let mut hessian = reduce::in_order(free.len(), CHUNK, part, |a, b| Ok(reduce::added(a?, b?)))?;
     hessian.iter_mut().step_by(size + 1).take(size - 1).for_each(|diagonal| *diagonal += 1.0);
     // Beside huge rows the identity is lost in rounding, and a little of the diagonal stands in for it.

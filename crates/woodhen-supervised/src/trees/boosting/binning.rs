@@ -23,7 +23,7 @@ pub(super) fn codings(examples: &Examples, seed: u64) -> Result<Vec<Coding>> {
     let n_rows = examples.n_rows();
     let (mut sorted, mut rows) = (None, vec![]);
     match &examples.matrix {
-        Matrix::Sparse(matrix) => sorted = Some(SortedColumns::new(matrix)),
+        Matrix::Sparse(matrix) => sorted = Some(SortedColumns::new(matrix, examples.data.monitor())?),
         Matrix::Dense(_) if n_rows <= SAMPLE => rows.extend(0..n_rows as u32),
         Matrix::Dense(_) => {
             let drawn = index::sample(&mut random::stream(seed, u64::MAX), n_rows, SAMPLE);

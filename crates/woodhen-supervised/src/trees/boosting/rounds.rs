@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use woodhen_core::{Error, HoldOut, Result, Splitter, random, settings};
 use woodhen_kernels::{
     packed,
-    trees::{Binned, Demands, Sum},
+    trees::{Binned, Demands, Sum, Tree},
 };
 
 use super::{
@@ -107,6 +107,11 @@ impl Schedule {
 
         let mut objective = Objective::new(examples, loss);
         let base = objective.base((0..n_rows).filter(|&row| trains[row]));
+        let (what, cells) = (
+            format_args!("{} scores for each of {n_rows} rows", base.len()),
+            base.len() as f64 * n_rows as f64,
+        );
+        monitor.check_memory(what, 16.0 * cells, "use fewer classes or rows")?;
         let (mut scores, n_outputs) = (base.repeat(n_rows), base.len());
         // Trees of several classes grow side by side, unless their buffers would outweigh the data.
         let affordable = if n_rows <= 1 << 16 { usize::MAX } else { (examples.row_cells() / 8).max(1) };
@@ -119,6 +124,7 @@ impl Schedule {
         let l2 = (self.l2 * objective.observation()).min(1e100);
 
         let (mut trees, mut history, mut best) = (vec![], History::default(), (f64::INFINITY, 0));
+        let mut bytes = 0;
         let one_class = examples.classes().is_some_and(|classes| classes.len() == 1);
         for round in 0..if one_class { 0 } else { self.rounds } {
             let mut stream = random::stream(self.seed, round as u64 + (1 << 32));
@@ -163,10 +169,17 @@ impl Schedule {
                 }
             }
             if chosen.is_some() {
-                for_blocks(&examples.matrix, monitor, &mut scores, |block, scores| {
+                for_blocks(&examples.matrix, trees.len() - before, monitor, &mut scores, |block, scores| {
                     block.add_leaves(&trees[before..], scores)
                 })?;
             }
+            bytes += trees[before..].iter().map(Tree::bytes).sum::<usize>();
+            // Early stopping may end the rounds at any time, so then only those done count.
+            let rounds = if self.patience.is_some() { 1.0 } else { self.rounds as f64 / (round + 1) as f64 };
+            examples.check_trees(
+                (trees.len() as f64 * rounds) as usize,
+                bytes as f64 / trees.len().max(1) as f64,
+            )?;
             task.advance(1)?;
             // With nothing random, a round that changes nothing would only repeat.
             if trees.len() == before && sampled.is_none() && columns.len() == width {

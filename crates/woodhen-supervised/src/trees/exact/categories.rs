@@ -73,10 +73,7 @@ impl Subsets {
                         self.order.iter().zip(0..).map(|(entry, at)| (self.codes[entry.1], at)).collect();
                     places.sort_unstable();
                     let place = |value: f64| places[places.partition_point(|entry| entry.0 < code(value))].1;
-                    let found =
-                        medians.best_cut(node.items, cells, node.ground.plan.limits.min_leaf, |value| {
-                            f64::from(place(value))
-                        })?;
+                    let found = medians.best_cut(node, cells, |value| f64::from(place(value)))?;
                     let Parting::Numbers { threshold, .. } = found.parting else { return None };
                     self.consider((found.gain, found.left_weight), threshold.ceil() as usize);
                     self.keep_order();

@@ -5,7 +5,7 @@ use woodhen_kernels::{
     trees::Item,
 };
 
-use super::scan::Found;
+use super::scan::{Found, Node};
 use crate::trees::splits::{Parting, between};
 
 /// The weighted median of the items' targets.
@@ -32,13 +32,8 @@ impl Medians {
     }
 
     /// The best cut of the numbers that `number` makes of a column's cells.
-    pub fn best_cut(
-        &self,
-        items: &[Item],
-        cells: &[Pair],
-        min_leaf: usize,
-        number: impl Fn(f64) -> f64,
-    ) -> Option<Found> {
+    pub fn best_cut(&self, node: Node<'_>, cells: &[Pair], number: impl Fn(f64) -> f64) -> Option<Found> {
+        let (items, min_leaf) = (node.items, node.ground.plan.limits.min_leaf);
         let mut values = vec![0.0; items.len()];
         cells.iter().for_each(|cell| values[cell.index as usize] = cell.value());
         let mut order = sort::order(&values.into_iter().map(number).collect::<Vec<_>>());
@@ -47,7 +42,7 @@ impl Medians {
         for &missing_right in &[true, false][..1 + usize::from(n_missing > 0)] {
             let first = if missing_right { 0 } else { n_missing };
             order.rotate_right(first);
-            let (lefts, rights) = (self.errors(items, order.iter()), self.errors(items, order.iter().rev()));
+            let (lefts, rights) = (self.errors(node, order.iter())?, self.errors(node, order.iter().rev())?);
             let mut left_weight = 0.0;
             for (n_left, pair) in (1..).zip(order.windows(2)) {
                 left_weight += items[pair[0].index as usize].weight;
@@ -71,8 +66,8 @@ impl Medians {
 
     /// The absolute error about the median after each item joins. A Fenwick tree over the sorted targets
     /// holds the weights and weighted sums so far.
-    fn errors<'a>(&self, items: &[Item], joining: impl Iterator<Item = &'a Pair>) -> Vec<f64> {
-        let count = items.len();
+    fn errors<'a>(&self, node: Node<'_>, joining: impl Iterator<Item = &'a Pair>) -> Option<Vec<f64>> {
+        let (items, count) = (node.items, node.items.len());
         let (mut partial, mut weight, mut sum) = (vec![(0.0, 0.0); count + 1], 0.0, 0.0);
         let join = |pair: &Pair| {
             let (place, added) = (self.places[pair.index as usize], items[pair.index as usize].weight);
@@ -93,6 +88,10 @@ impl Medians {
             }
             sum - 2.0 * sum_below + self.sorted[middle] * (2.0 * weight_below - weight)
         };
-        joining.map(join).collect()
+        let (mut errors, mut joined) = (Vec::with_capacity(count), joining.map(join));
+        while errors.len() < count && !node.is_cancelled() {
+            errors.extend(joined.by_ref().take(1 << 16));
+        }
+        (errors.len() == count).then_some(errors)
     }
 }

@@ -103,8 +103,17 @@ pub(super) struct Sample {
 
 impl<'a> Ground<'a> {
     pub fn new(examples: &'a Examples, plan: Plan) -> Result<Self> {
+        let categories =
+            examples.inputs.non_numeric().iter().filter_map(|entry| examples.categories(entry.0));
+        let (levels, classes) =
+            (categories.max().unwrap_or(0), examples.classes().map_or(1, |classes| classes.len()));
+        let (what, cure) = (
+            format_args!("counting {classes} classes in {levels} categories"),
+            "drop or merge the categories",
+        );
+        examples.data.monitor().check_memory(what, 16.0 * levels as f64 * classes as f64, cure)?;
         let index = match &examples.matrix {
-            Matrix::Sparse(matrix) => Index::Columns(SortedColumns::new(matrix)),
+            Matrix::Sparse(matrix) => Index::Columns(SortedColumns::new(matrix, examples.data.monitor())?),
             Matrix::Dense(matrix) if plan.random_cuts || plan.measure == Measure::Numbers(Loss::Absolute) => {
                 let (n_rows, width) = (matrix.n_rows(), matrix.n_columns());
                 Index::Transposed(

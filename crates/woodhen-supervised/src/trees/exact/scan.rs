@@ -35,7 +35,7 @@ pub(super) struct Node<'a> {
 
 impl Node<'_> {
     /// One large node can take long. Its search just stops, and the grower then reports the error.
-    fn is_cancelled(self) -> bool {
+    pub fn is_cancelled(self) -> bool {
         self.ground.examples.data.monitor().check().is_err()
     }
 }
@@ -293,9 +293,7 @@ impl Scanner {
                     &mut self.sums,
                 )
             }
-            (None, None, Some(medians)) => {
-                medians.best_cut(node.items, &self.cells, node.ground.plan.limits.min_leaf, |value| value)
-            }
+            (None, None, Some(medians)) => medians.best_cut(node, &self.cells, |value| value),
             (None, None, None) => numbers::best_cut(node, &self.cells, &mut self.sums),
         };
         entrant.offer(found, contest);
