@@ -45,5 +45,5 @@ fn grain(cells: usize) -> usize {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/arrow.md")]
+#[doc = include_str!("../manual.md")]
 struct Manual;

@@ -34,5 +34,5 @@ pub use scoring::register_model;
 pub use session::{connect, embedded};
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/ballista.md")]
+#[doc = include_str!("../manual.md")]
 struct Manual;

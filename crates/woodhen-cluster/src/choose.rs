@@ -37,8 +37,8 @@ impl fmt::Display for Criterion {
 ///
 /// Of equal scores the first wins. The silhouette is measured on the data that this is given, so in a
 /// pipeline put it last, after any scaling. It costs one fit for each count, or one in all for a
-/// [`Hierarchical`](crate::Hierarchical), and for the silhouette time
-/// quadratic in the [`sample`](Self::sample).
+/// [`Hierarchical`](crate::Hierarchical), and for the silhouette time quadratic in the
+/// [`sample`](Self::sample).
 ///
 /// ```
 /// use woodhen_cluster::{ChooseClusters, KMeans};

@@ -71,13 +71,23 @@ pub fn exp<T: Exp>(values: &mut [T]) {
 ///
 /// Equal infinite scores share their probability. A row that holds NaN becomes NaN.
 pub fn softmax<T: Exp>(scores: &mut [T], width: usize) {
-    normalise(scores, width, |_, _, _| {});
-}
-
-/// [`softmax`], which also writes the logarithm of the sum of each row's exponentials.
-pub fn softmax_with_log_sums<T: Exp>(scores: &mut [T], width: usize, log_sums: &mut [f64]) {
-    assert_eq!(scores.len(), log_sums.len() * width);
-    normalise(scores, width, |row, top, sum| log_sums[row] = top + sum.ln());
+    // Rows are often narrower than a vector, so a block of them is exponentiated at once.
+    const BLOCK_ROWS: usize = 64;
+    if scores.is_empty() {
+        return;
+    }
+    assert_eq!(scores.len() % width, 0);
+    for block in scores.chunks_mut(BLOCK_ROWS * width) {
+        for row in block.chunks_exact_mut(width) {
+            let top = greatest(row);
+            row.iter_mut().for_each(|score| *score = below(*score, top));
+        }
+        exp(block);
+        for row in block.chunks_exact_mut(width) {
+            let inverse = T::from_f64(row.iter().map(|term| term.to_f64()).sum::<f64>().recip());
+            row.iter_mut().for_each(|term| *term = *term * inverse);
+        }
+    }
 }
 
 /// The start of a softmax down each lane, where `lanes` gives one class's scores for `N` rows: replaces each
@@ -119,28 +129,4 @@ fn greatest<T: Exp>(scores: &[T]) -> T {
 #[inline(always)]
 fn below<T: Exp>(score: T, top: T) -> T {
     if score == top { T::zeroed() } else { score - top }
-}
-
-/// Calls `report` with each row's number, top score, and sum of exponentials relative to that.
-fn normalise<T: Exp>(scores: &mut [T], width: usize, mut report: impl FnMut(usize, f64, f64)) {
-    // Rows are often narrower than a vector, so a block of them is exponentiated at once.
-    const BLOCK_ROWS: usize = 64;
-    if scores.is_empty() {
-        return;
-    }
-    assert_eq!(scores.len() % width, 0);
-    let mut tops = [T::zeroed(); BLOCK_ROWS];
-    for (first, block) in (0..).step_by(BLOCK_ROWS).zip(scores.chunks_mut(BLOCK_ROWS * width)) {
-        for (row, top) in block.chunks_exact_mut(width).zip(&mut tops) {
-            *top = greatest(row);
-            row.iter_mut().for_each(|score| *score = below(*score, *top));
-        }
-        exp(block);
-        for (at, (row, top)) in block.chunks_exact_mut(width).zip(tops).enumerate() {
-            let sum: f64 = row.iter().map(|term| term.to_f64()).sum();
-            let inverse = T::from_f64(sum.recip());
-            row.iter_mut().for_each(|term| *term = *term * inverse);
-            report(first + at, top.to_f64(), sum);
-        }
-    }
 }

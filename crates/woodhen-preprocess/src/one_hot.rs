@@ -5,8 +5,8 @@ use std::fmt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Block, Categorical, ColumnRef, Dataset, Dense, Error, ErrorKind, Features, Loadable, Model,
-    Names, Registry, Result, RowTransformer, Saved, Schema, Source, SparseBuilder, Training, Transformer,
+    AnyModel, Block, Categorical, ColumnRef, Dataset, Dense, Error, Features, Loadable, Model, Names,
+    Registry, Result, RowTransformer, Saved, Schema, Source, SparseBuilder, Training, Transformer,
     TransformerModel, Value, check_dense_budget,
     display::{Table, counted, listed, quoted},
 };
@@ -154,10 +154,7 @@ impl OneHotModel {
         let inputs = &self.state.inputs;
         let column = inputs.names().position(column)?;
         let found = self.encodings.binary_search_by_key(&column, |encoding| encoding.column);
-        found.map(|at| &self.encodings[at].names).map_err(|_| {
-            let message = format!("this column is {}, so it is not encoded", inputs.kind(column));
-            Error::new(ErrorKind::Columns, message).in_column(inputs.names().get(column))
-        })
+        found.map(|at| &self.encodings[at].names).map_err(|_| inputs.wrong_kind(column, "it is not encoded"))
     }
 
     fn is_sparse(&self, width: usize) -> bool {

@@ -1,5 +1,5 @@
 use woodhen_kernels::{
-    elementwise::{exp, log_sum_exp, softmax, softmax_with_log_sums},
+    elementwise::{exp, log_sum_exp, softmax},
     simd::Level,
 };
 
@@ -28,14 +28,11 @@ fn exp_is_within_two_units_in_the_last_place_at_every_level() {
 fn softmax_matches_its_definition_far_from_zero() {
     let scores: Vec<f64> = (0..450).map(|at| f64::from(at * 37 % 101) / 8.0).collect();
     let mut found: Vec<f64> = scores.iter().map(|score| score + 4096.0).collect();
-    let mut log_sums = vec![0.0; 150];
-    softmax_with_log_sums(&mut found, 3, &mut log_sums);
-    for ((scores, found), log_sum) in scores.chunks(3).zip(found.chunks(3)).zip(log_sums) {
+    softmax(&mut found, 3);
+    for (scores, found) in scores.chunks(3).zip(found.chunks(3)) {
         let sum: f64 = scores.iter().map(|score| score.exp()).sum();
         assert!(scores.iter().zip(found).all(|(score, found)| (score.exp() / sum - found).abs() < 1e-15));
-        assert!(
-            (log_sum - 4096.0 - sum.ln()).abs() < 1e-11 && (log_sum_exp(scores) - sum.ln()).abs() < 1e-13
-        );
+        assert!((log_sum_exp(scores) - sum.ln()).abs() < 1e-13);
     }
 }
 

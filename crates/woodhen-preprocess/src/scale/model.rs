@@ -3,8 +3,8 @@ use std::fmt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Block, ColumnRef, Dataset, Dense, Error, ErrorKind, Kind, Loadable, Model, Note, Registry,
-    Result, RowTransformer, Saved, Schema, Sparse, TransformerModel, check_dense_budget,
+    AnyModel, Block, ColumnRef, Dataset, Dense, Kind, Loadable, Model, Note, Registry, Result,
+    RowTransformer, Saved, Schema, Sparse, TransformerModel, check_dense_budget,
     display::{Table, counted, number, write_notes},
 };
 use woodhen_kernels::{memory, moments::Moment, packed};
@@ -134,10 +134,7 @@ impl ScalerModel {
         let column = self.inputs.names().position(column)?;
         match self.inputs.kind(column) {
             Kind::Numeric => Ok(column),
-            kind => {
-                Err(Error::new(ErrorKind::Columns, format!("this column is {kind}, so it is not scaled"))
-                    .in_column(self.inputs.names().get(column)))
-            }
+            _ => Err(self.inputs.wrong_kind(column, "it is not scaled")),
         }
     }
 

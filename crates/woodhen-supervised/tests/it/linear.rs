@@ -272,3 +272,11 @@ fn a_wide_dense_lasso_finds_the_weights_that_all_columns_together_do() {
     }
     assert_eq!(Lasso::new(0.05).max_iter(3).fit(&dense).unwrap().notes().len(), 1);
 }
+
+#[test]
+fn logistic_regression_says_whether_it_converged() {
+    let converged = |max_iter| {
+        LogisticRegression::new().max_iter(max_iter).fit(&labelled(table("x"))).unwrap().converged()
+    };
+    assert!(converged(1000) && !converged(1));
+}

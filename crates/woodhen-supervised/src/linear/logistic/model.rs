@@ -48,6 +48,11 @@ impl LogisticRegressionModel {
         self.iterations
     }
 
+    /// Whether it stopped within its tolerance.
+    pub fn converged(&self) -> bool {
+        !self.notes.iter().any(|note| matches!(note, Note::NotConverged { .. }))
+    }
+
     /// The classes that have no output of their own, and score zero.
     fn n_reference(&self) -> usize {
         self.classes.len() - self.scores.shape().1
