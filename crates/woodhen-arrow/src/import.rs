@@ -33,7 +33,7 @@ pub struct Arrow {
     pub(crate) columns: Option<Vec<ColumnRef>>,
     pub(crate) kinds: Vec<(ColumnRef, ColumnKind)>,
     /// Like `kinds`, for columns that the table need not have.
-    pub(crate) hints: HashMap<String, ColumnKind>,
+    pub(crate) hints: HashMap<String, Kind>,
     pub(crate) roles: bool,
 }
 
@@ -63,8 +63,7 @@ impl Arrow {
     /// Reads as categories or text the columns that a fitted model takes as such, whatever their type.
     pub fn for_inputs(mut self, inputs: &woodhen::Schema) -> Self {
         for (column, kind) in inputs.non_numeric() {
-            let kind = if *kind == Kind::Text { ColumnKind::Text } else { ColumnKind::Categorical };
-            self.hints.insert(inputs.names().get(*column).into_owned(), kind);
+            self.hints.insert(inputs.names().get(*column).into_owned(), kind.clone());
         }
         self
     }

@@ -27,7 +27,7 @@ mod store;
 
 pub use arrow;
 pub use export::{to_array, to_batch, to_field};
-pub use file::{Parquet, ParquetWriter};
+pub use file::{Layout, Parquet, ParquetWriter};
 pub use import::{Arrow, check_field, from_array, from_batch, from_batches};
 pub use parquet;
 pub use woodhen::io::{Batches, ColumnKind};

@@ -1,9 +1,12 @@
 //! Which columns of a schema are read, under what names, and as what.
 
-use arrow::datatypes::Schema;
+use arrow::datatypes::{Field, Schema};
 use woodhen::{
-    Error, ErrorKind, Matching, Names, Result,
-    io::conventions::{composed, distinct},
+    Error, ErrorKind, Kind, Matching, Names, Result,
+    io::{
+        ColumnKind,
+        conventions::{composed, distinct},
+    },
 };
 
 use crate::{
@@ -34,7 +37,8 @@ pub(crate) fn names_of(schema: &Schema) -> Vec<String> {
 impl Plan {
     pub fn new(settings: &Arrow, schema: &Schema) -> Result<Self> {
         let names = Names::new(names_of(schema));
-        let mut kinds = Vec::from_iter(names.iter().map(|name| settings.hints.get(&*name).copied()));
+        let hinted = |at: usize| hint(settings.hints.get(&*names.get(at))?, schema.field(at));
+        let mut kinds = Vec::from_iter((0..names.len()).map(hinted));
         for (column, kind) in &settings.kinds {
             kinds[names.position(column.clone())?] = Some(*kind);
         }
@@ -70,6 +74,20 @@ impl Plan {
         let noted = schema.metadata().get(MATCHING).filter(|_| settings.columns.is_none());
         let matching = MATCHINGS.iter().find(|(_, name)| noted.is_some_and(|noted| noted == name));
         Ok(Self { columns, matching: matching.map_or(Matching::ByName, |(matching, _)| *matching) })
+    }
+}
+
+/// How to read a field for a model that takes it as this kind.
+fn hint(kind: &Kind, field: &Field) -> Option<ColumnKind> {
+    match kind.levels() {
+        None => Some(ColumnKind::Text),
+        // Dates that were made categories after they were read are named by their numbers.
+        Some(levels)
+            if field.data_type().is_temporal() && levels.iter().all(|name| name.parse::<f64>().is_ok()) =>
+        {
+            None
+        }
+        Some(_) => Some(ColumnKind::Categorical),
     }
 }
 

@@ -19,7 +19,7 @@ use processes::{Cluster, Node};
 use rayon::prelude::*;
 use woodhen::{prelude::*, random::scramble};
 use woodhen_arrow::ParquetWriter;
-use woodhen_ballista::datafusion::prelude::{ParquetReadOptions, SessionContext};
+use woodhen_ballista::{Parquet, datafusion::prelude::SessionContext, read_parquet};
 
 const PARTS: usize = 64;
 const PART_ROWS: usize = 1 << 17;
@@ -56,7 +56,7 @@ async fn time_fits(context: &SessionContext, folder: &str) -> Outcome {
     let monitor = Monitor::with_listener(move |now| {
         counter.fetch_add(usize::from(now.task == "a pass over the rows" && now.finished), Relaxed);
     });
-    let frame = context.read_parquet(folder, ParquetReadOptions::default()).await?;
+    let frame = read_parquet(context, Parquet::new(), folder).await?;
     let with_ids = woodhen_ballista::source(frame)?.with_target("class").with_monitor(monitor.clone());
     let rows = with_ids.drop_columns(["id"]);
     let time = |name: &str, work: &dyn Fn() -> woodhen::Result<String>| -> Outcome {
@@ -74,6 +74,7 @@ async fn time_fits(context: &SessionContext, folder: &str) -> Outcome {
     time("LogisticRegression", &|| {
         Ok(format!("{} iterations", LogisticRegression::new().fit_in_passes(&rows)?.iterations()))
     })?;
+    time("Prepare", &|| Ok(format!("{} steps", Prepare::new().fit_in_passes(&rows)?.parts().len())))?;
     time("KMeans", &|| {
         Ok(format!("{} iterations", KMeans::new(16).max_iter(5).fit_in_passes(&rows)?.iterations()))
     })?;

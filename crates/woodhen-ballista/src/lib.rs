@@ -25,13 +25,16 @@ mod codec;
 mod engine;
 mod failure;
 pub mod node;
+mod parquet;
 mod scoring;
 mod session;
 
 pub use datafusion;
 pub use engine::source;
+pub use parquet::read_parquet;
 pub use scoring::register_model;
 pub use session::{connect, embedded};
+pub use woodhen_arrow::Parquet;
 
 #[cfg(doctest)]
 #[doc = include_str!("../manual.md")]

@@ -23,7 +23,7 @@ use datafusion::{
 };
 use serde::{Deserialize, Serialize};
 use woodhen::{
-    AnyModel, Categorical, Column, Dataset, Error, ErrorKind, Kind,
+    AnyModel, Error, ErrorKind, Kind,
     display::{counted, listed, quoted},
     prelude::*,
 };
@@ -80,10 +80,10 @@ impl ModelFunction {
             AnyModel::Classifier(_) => DataType::Utf8,
             AnyModel::Regressor(_) => DataType::Float64,
             AnyModel::Clusterer(model) => {
-                model.assign(&no_rows(model.inputs())?).map(|_| DataType::UInt64)?
+                model.assign(&model.inputs().empty_table()?).map(|_| DataType::UInt64)?
             }
             AnyModel::Transformer(model) => {
-                let outputs = woodhen::Schema::of(&model.transform(&no_rows(model.inputs())?)?);
+                let outputs = woodhen::Schema::of(&model.transform(&model.inputs().empty_table()?)?);
                 struct_of((0..outputs.n_columns()).map(|column| {
                     let is_numeric = *outputs.kind(column) == Kind::Numeric;
                     Field::new(
@@ -184,21 +184,6 @@ fn struct_of(fields: impl ExactSizeIterator<Item = Field>) -> woodhen::Result<Da
         counted(fields.len(), "value")
     );
     Err(Error::new(ErrorKind::Limit, message))
-}
-
-/// A table of these columns, to learn what a model makes of them.
-fn no_rows(inputs: &woodhen::Schema) -> woodhen::Result<Dataset> {
-    let column = |column: usize| {
-        let cells = match inputs.kind(column) {
-            Kind::Numeric => Column::Numeric(Vec::new()),
-            Kind::Text => Column::text::<&str>([]),
-            Kind::Categorical(levels) | Kind::Ordinal(levels) => {
-                Column::Categorical(Categorical::new(Vec::new(), levels.clone())?)
-            }
-        };
-        Ok((inputs.names().get(column), cells))
-    };
-    Dataset::from_columns((0..inputs.n_columns()).map(column).collect::<woodhen::Result<Vec<_>>>()?)
 }
 
 impl ScalarUDFImpl for ModelFunction {

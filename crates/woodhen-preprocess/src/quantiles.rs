@@ -36,7 +36,7 @@ pub(crate) fn in_passes(
         if searches.is_empty() {
             break;
         }
-        let n_buckets = ((1 << 18) / searches.len()).clamp(16, 4096);
+        let n_buckets = ((1 << 15) / searches.len()).clamp(64, 4096);
         let windows = searches.iter().map(|search| search.window).collect();
         let histograms = source.ask(Narrow { windows, n_buckets, by_key })?;
         let mut open = Vec::new();

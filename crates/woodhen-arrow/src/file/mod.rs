@@ -2,6 +2,7 @@
 
 mod folder;
 mod framing;
+mod layout;
 mod part;
 mod scan;
 mod survey;
@@ -15,6 +16,7 @@ use std::{
     path::Path,
 };
 
+pub use layout::Layout;
 use part::{Location, Part};
 use rayon::prelude::*;
 use table::Table;
@@ -105,6 +107,12 @@ impl Parquet {
         let path = path.as_ref().to_owned();
         let batches = self.open(&path).map_err(|error| placed(error, Some(&path)))?.batches(rows);
         Ok(Batches::new(batches.map(move |batch| batch.map_err(|error| placed(error, Some(&path))))))
+    }
+
+    /// Checks that the parts agree and describes them, reading little more than their footers.
+    pub fn layout(&self, path: impl AsRef<Path>) -> Result<Layout> {
+        let path = path.as_ref();
+        self.open(path).map(|table| table.layout()).map_err(|error| placed(error, Some(path)))
     }
 
     fn open(&self, path: &Path) -> Result<Table> {

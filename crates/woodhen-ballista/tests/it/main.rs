@@ -2,6 +2,7 @@
 
 mod cluster;
 mod faults;
+mod folders;
 mod processes;
 mod scoring;
 mod tables;

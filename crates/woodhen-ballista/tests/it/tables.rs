@@ -5,7 +5,11 @@ use std::{fs, ops::Range};
 use tempfile::TempDir;
 use woodhen::{Source, prelude::*, random::scramble};
 use woodhen_arrow::ParquetWriter;
-use woodhen_ballista::datafusion::prelude::{DataFrame, ParquetReadOptions, SessionContext};
+use woodhen_ballista::{
+    Parquet,
+    datafusion::prelude::{DataFrame, SessionContext},
+    read_parquet,
+};
 
 pub const N_PARTS: usize = 8;
 
@@ -57,7 +61,7 @@ impl Stored {
     }
 
     pub async fn frame(&self, context: &SessionContext) -> DataFrame {
-        context.read_parquet(self.path(), ParquetReadOptions::default()).await.unwrap()
+        read_parquet(context, Parquet::new(), self.path()).await.unwrap()
     }
 
     /// The table in memory and as a source, without its IDs.

@@ -36,6 +36,13 @@ impl Schema {
         data.splice(changes)
     }
 
+    /// A table of these columns with no rows, to learn what a model makes of them.
+    pub fn empty_table(&self) -> Result<Dataset> {
+        let mut features = Features::new();
+        features.push_block(self.names().clone(), Sparse::zeros(0, self.n_columns()));
+        self.align(&Dataset::new(0, features)?)
+    }
+
     /// A note for each column in which `data` holds categories that these columns did not.
     pub fn unseen_categories(&self, data: &Dataset) -> Result<Vec<Note>> {
         let (data, mut notes) = (self.find_columns(data)?, Vec::new());

@@ -76,19 +76,15 @@ impl Levels {
         index.by_name.get(name).copied().or_else(respelled).map(|code| code as usize)
     }
 
-    /// The levels of both. A list that holds the other keeps its order, two sorted lists give a sorted
-    /// one, and otherwise new names go last. [`find`](Self::find) knows every name of either.
+    /// The levels of both, matched by exact name, since `1.1` and `1.10` may be two categories of one table. A
+    /// list that holds the other keeps its order, two sorted lists give a sorted one, and otherwise new names
+    /// go last.
     pub fn union(&self, other: &Self) -> Self {
         if self == other {
             return self.clone();
         }
         let lacked = |ours: &Self, theirs: &Self| -> Vec<String> {
-            let matched = |name: &String| {
-                ours.find(name).is_some_and(|code| {
-                    ours[code] == *name || theirs.find(&ours[code]).is_some_and(|back| theirs[back] == *name)
-                })
-            };
-            theirs.iter().filter(|name| !matched(name)).cloned().collect()
+            theirs.iter().filter(|name| !ours.index().by_name.contains_key(*name)).cloned().collect()
         };
         let new = lacked(self, other);
         if new.is_empty() {

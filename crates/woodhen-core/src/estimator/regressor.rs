@@ -18,7 +18,7 @@ pub trait Regressor: Clone + Debug + Send + Sync + 'static {
     fn fit(&self, data: &Dataset) -> Result<Self::Model>;
 
     /// As [`fit`](Self::fit), on rows that are read batch by batch. The default refuses; see
-    /// [`passes`](crate::passes) to override it. The model's inputs must be all the columns of `source`.
+    /// [`passes`](crate::passes) to override it.
     fn fit_in_passes(&self, _source: &Source) -> Result<Self::Model> {
         Err(needs_all_rows(self))
     }

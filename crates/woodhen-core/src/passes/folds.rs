@@ -32,6 +32,13 @@ impl Pass for ListFolds {
     type Answer = Levels;
 
     fn answer(&self, batch: &Dataset) -> Result<Levels> {
+        if batch.groups().is_some() {
+            let cure = "keep the groups as a column, and give that to `FoldColumn::hashed`";
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("groups cannot be followed across batches; {cure}"),
+            ));
+        }
         Self::within_limit(self.0.folds(batch)?.compacted().levels().clone())
     }
 

@@ -22,29 +22,33 @@ const MOST_LANES: usize = 64;
 type Replies = Result<Vec<Reply<Encoded>>>;
 
 enum Request {
-    Run(Job, Sender<Replies>),
+    /// With the index of the fit that asks.
+    Run(usize, Job, Sender<Replies>),
     Finished,
 }
 
 /// Hands one fit's jobs to the thread that gathers them.
 #[derive(Clone)]
-pub(super) struct Lane(Sender<Request>);
+pub(super) struct Lane {
+    requests: Sender<Request>,
+    index: usize,
+}
 
 impl Lane {
     pub fn run(&self, job: Job, monitor: &Monitor) -> Replies {
         let (sender, receiver) = mpsc::channel();
         // If the gatherer has gone, the sender is dropped here and waiting says so.
-        drop(self.0.send(Request::Run(job, sender)));
+        drop(self.requests.send(Request::Run(self.index, job, sender)));
         wait_for(&receiver, monitor)?
     }
 }
 
 /// Tells the gatherer not to wait for a lane, even if its fit panics.
-struct Departure(Lane);
+struct Departure(Sender<Request>);
 
 impl Drop for Departure {
     fn drop(&mut self) {
-        drop(self.0.0.send(Request::Finished));
+        drop(self.0.send(Request::Finished));
     }
 }
 
@@ -80,12 +84,14 @@ impl Source {
         let (sender, requests) = mpsc::channel();
         let (next, n_lanes) = (AtomicUsize::new(0), count.min(MOST_LANES));
         let lane = || {
-            let departure = Departure(Lane(sender.clone()));
-            let mut source = self.clone();
-            source.reader = Reader::Lane(departure.0.clone());
+            let (departure, mut source) = (Departure(sender.clone()), self.clone());
+            let attempt = |index| {
+                source.reader = Reader::Lane(Lane { requests: departure.0.clone(), index });
+                (index, work(index, &source))
+            };
             let indices =
                 std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&index| index < count);
-            indices.map(|index| (index, work(index, &source))).collect::<Vec<_>>()
+            indices.map(attempt).collect::<Vec<_>>()
         };
         let mut results = thread::scope(|scope| {
             let spawn = || thread::Builder::new().spawn_scoped(scope, lane);
@@ -109,17 +115,19 @@ impl Source {
         while n_lanes > 0 {
             // The lanes notice a cancellation, and then finish.
             match wait_for(&requests, &unwatched) {
-                Ok(Request::Run(job, sender)) => waiting.push((job, sender)),
+                Ok(Request::Run(index, job, sender)) => waiting.push((index, job, sender)),
                 Ok(Request::Finished) | Err(_) => n_lanes -= 1,
             }
             if waiting.is_empty() || waiting.len() < n_lanes {
                 continue;
             }
+            // The order of arrival must not reach the job, or it could reach the rounding.
+            waiting.sort_by_key(|request| request.0);
             let mut shared = SharedJob::default();
-            let places: Vec<_> = waiting.iter().map(|(job, _)| shared.add(job)).collect();
+            let places: Vec<_> = waiting.iter().map(|(_, job, _)| shared.add(job)).collect();
             let starts = shared.starts();
             let replies = self.run(Job(shared.groups.into()));
-            for ((_, sender), places) in waiting.drain(..).zip(places) {
+            for ((_, _, sender), places) in waiting.drain(..).zip(places) {
                 let pick = |all: &Vec<Reply<Encoded>>| {
                     places.iter().map(|&(group, pass)| all[starts[group] + pass].clone()).collect()
                 };

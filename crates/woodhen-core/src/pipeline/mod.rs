@@ -79,7 +79,13 @@ impl<Last> Pipeline<Last> {
         }
         let last = fit_last(&source)?;
         let inputs = steps.first().map_or(last.inputs(), Model::inputs).clone();
-        Ok(PipelineModel::new(inputs, steps, last, true))
+        let (mut columns, mut takes_all) = (inputs.empty_table()?, true);
+        for step in &steps {
+            takes_all &= step.inputs().names() == columns.names();
+            columns = step.transform(&columns)?;
+        }
+        takes_all &= last.inputs().names() == columns.names();
+        Ok(PipelineModel::new(inputs, steps, last, takes_all))
     }
 
     fn fit_supervised<R: Role>(&self, data: &Dataset) -> Result<PipelineModel<Last::Fitted>>

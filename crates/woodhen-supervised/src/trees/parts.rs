@@ -1,5 +1,6 @@
 //! A forest of a source: each part of the rows grows its share of the trees.
 
+use rand::Rng;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
     ClassWeights, Dataset, Error, Levels, Result, Schema, Source, Training,
@@ -54,7 +55,13 @@ pub(super) fn grow(
             target,
             factors,
         };
-        Ok(Ensemble { inputs, classes, blend: Blend::Mean, base, trees: rows.ask(part)? })
+        Ok(Ensemble {
+            inputs,
+            classes,
+            blend: Blend::Mean,
+            base,
+            trees: rows.ask(part)?.into_iter().map(|ranked| ranked.1).collect(),
+        })
     })?;
     ensemble.inputs = ensemble.inputs.with_missing_targets(missing_targets);
     Ok(ensemble)
@@ -177,27 +184,36 @@ impl GrowPart {
 impl Pass for GrowPart {
     const TAG: &'static str = "woodhen.forest_part";
     const BATCH_CELLS: usize = 1 << 24;
-    type Answer = Vec<Tree>;
+    /// Each tree has a rank, and those of least rank are kept. A part's ranks are spaced by the inverse of its
+    /// share of the trees, from a random start, so on average it keeps exactly that share.
+    type Answer = Vec<(f64, Tree)>;
 
-    fn answer(&self, batch: &Dataset) -> Result<Vec<Tree>> {
+    fn answer(&self, batch: &Dataset) -> Result<Self::Answer> {
         let data = self.inputs.align(batch)?;
         let examples = match &self.target {
             Target::Classes { weights, rows } => self.of_classes(data, &weights.names, rows)?,
             Target::Numbers(whole) => self.of_numbers(data, whole)?,
         };
         let mut common = self.common.clone();
+        let share = common.trees as f64 * weight(batch) / self.weight;
         if batch.n_rows() < self.n_rows {
-            common.trees = ((common.trees as f64 * weight(batch) / self.weight).ceil() as usize).max(1);
+            common.trees = (share.ceil() as usize).clamp(1, common.trees);
             // A part has no number of its own, and must grow the same trees if it is asked again.
             let first_rows = 0..batch.n_rows().min(64);
             common.seed =
                 first_rows.fold(common.seed, |seed, row| random::of_row(seed, &examples.matrix, row));
         }
-        Ok(common.grow(&examples, self.measure)?.0.trees)
+        let start: f64 = random::stream(common.seed, u64::MAX).random();
+        Ok((0..)
+            .map(|at| (start + f64::from(at)) / share)
+            .zip(common.grow(&examples, self.measure)?.0.trees)
+            .collect())
     }
 
-    fn merge(&self, ours: &mut Vec<Tree>, theirs: Vec<Tree>) -> Result<()> {
+    fn merge(&self, ours: &mut Self::Answer, theirs: Self::Answer) -> Result<()> {
         ours.extend(theirs);
+        ours.sort_by(|a, b| a.0.total_cmp(&b.0));
+        ours.truncate(self.common.trees);
         Ok(())
     }
 }

@@ -241,7 +241,9 @@ fn a_forest_merges_the_trees_of_parts_that_are_like_the_whole() {
     let (sorted, forest) = (features(), RandomForest::new().trees(30));
     let shuffled = sorted.select_rows((0..344).map(|row| row * 101 % 344)).unwrap();
     let model = forest.fit_in_passes(&counted_source(&shuffled, 115).0).unwrap();
-    assert!((30..=33).contains(&model.trees().len()) && evaluate(&model, &sorted).unwrap().accuracy() > 0.97);
+    assert!(model.trees().len() == 30 && evaluate(&model, &sorted).unwrap().accuracy() > 0.97);
+    let many_parts = RandomForest::new().trees(3).fit_in_passes(&counted_source(&shuffled, 49).0).unwrap();
+    assert_eq!(many_parts.trees().len(), 3);
     let one_part = forest.fit_in_passes(&counted_source(&sorted, 344).0).unwrap();
     assert_eq!(one_part.to_bytes().unwrap(), forest.fit(&sorted).unwrap().to_bytes().unwrap());
     let refusal = forest.fit_in_passes(&counted_source(&sorted, 115).0).unwrap_err();
@@ -254,7 +256,34 @@ fn a_forest_merges_the_trees_of_parts_that_are_like_the_whole() {
 }
 
 #[test]
+fn categories_that_spell_one_number_stay_apart() {
+    let versions = || Column::categorical(["1.1", "1.2", "1.9", "1.10"]);
+    let data = Dataset::from_columns([("version", versions())])
+        .unwrap()
+        .with_target_column("again", versions())
+        .unwrap();
+    let rows = counted_source(&data, 2).0;
+    assert_eq!(OneHot::new().fit_in_passes(&rows).unwrap().transform(&data).unwrap().n_columns(), 4);
+    let model = NaiveBayes::new().fit_in_passes(&rows).unwrap();
+    assert_eq!(model.predict(&data).unwrap(), ["1.1", "1.2", "1.9", "1.10"]);
+}
+
+#[test]
+fn a_pipeline_that_ends_in_a_search_scores_one_row() {
+    let search = GridSearch::new([NaiveBayes::new()]).folds(FoldColumn::hashed("id", 2));
+    let (data, recipe) = (birds(), Pipeline::new(Impute::mean()).then(search));
+    let model = recipe.fit_in_passes(&source(&data)).unwrap();
+    let columns = Vec::from_iter((0..data.n_columns()).map(|column| data.column(column).unwrap()));
+    let row = Vec::from_iter(columns.iter().map(|cells| cells.get(200)));
+    assert_eq!(model.scorer().predict(&row).unwrap(), &model.predict(&data).unwrap()[200]);
+}
+
+#[test]
 fn mistakes_are_named() {
+    let grouped = source(&birds().with_groups((0..344).map(|row| row % 9)).unwrap());
+    let error =
+        cross_validate_in_passes(&NaiveBayes::new(), &grouped, FoldColumn::hashed("id", 3)).unwrap_err();
+    assert!(error.message().starts_with("groups cannot"), "{error}");
     let rows = source(&birds());
     let error = NaiveBayes::new().fit_in_passes(&rows.clone().with_target("specie")).unwrap_err();
     assert_eq!((error.kind(), error.column()), (ErrorKind::Columns, Some("specie")));
