@@ -11,7 +11,10 @@ use crate::{
     source::{Decoded, read_error},
 };
 
-const BLOCK_BYTES: usize = 192 << 10;
+/// When fuzzing, blocks are tiny so that short inputs cross their edges, and no buffer is slow to clear.
+#[allow(unexpected_cfgs, reason = "cargo-fuzz sets it")]
+const FUZZING: bool = cfg!(fuzzing);
+const BLOCK_BYTES: usize = if FUZZING { 64 } else { 192 << 10 };
 
 /// The zeros after a block's text, so that a wide load at any position in the text is in bounds.
 pub(crate) const PADDING: usize = 64;
@@ -139,6 +142,7 @@ impl<'a> Blocks<'a> {
         cut: impl Fn(&[u8]) -> Option<usize>,
     ) -> Result<bool> {
         let mut filled = self.carry.len();
+        let size = if FUZZING { size.min(8 << 10) } else { size };
         buffer.resize(size.max(filled), 0);
         buffer[..filled].copy_from_slice(&self.carry);
         self.carry.clear();
