@@ -5,6 +5,7 @@ mod pooled;
 mod projection;
 mod qda;
 mod scatter;
+mod share;
 
 pub use lda::{Lda, LdaModel};
 pub use pooled::Shrinkage;

@@ -3,7 +3,11 @@
 use woodhen_core::{ClassWeights, Monitor, Note, Result, display::counted};
 use woodhen_kernels::linalg::axpy;
 
-use super::{ClassScatter, scatter::Detail};
+use super::{
+    ClassScatter,
+    scatter::Detail,
+    share::{Evidence, Shrunk},
+};
 use crate::statistics::{Origin, Spread, Whitening, require_fit, unsquarable};
 
 /// The least variance within classes, as a share of a column's whole variance. It keeps a column that
@@ -22,7 +26,8 @@ pub enum Shrinkage {
     None,
     /// By this share, from 0 to 1.
     Fixed(f64),
-    /// By the oracle-approximating share for the pooled correlations (Chen, Wiesel, Eldar and Hero, 2010).
+    /// By the oracle-approximating share for the pooled correlations (Chen, Wiesel, Eldar and Hero, 2010), or by
+    /// up to `d / (d + n)` for `n` rows of `d` columns if that should make fewer errors on new rows.
     /// [`Qda`](super::Qda) instead gives each class a share by its rows.
     Automatic,
 }
@@ -80,26 +85,24 @@ impl Pooled {
         let observations = classes.totals.iter().sum::<f64>().max(n_rows as f64);
         let n_varying = variances.iter().filter(|&&variance| variance > 0.0).count();
         let has_enough = n_varying < 2 || observations >= (2 * n_varying + classes.len()) as f64;
-        let shrinkage = match shrinkage {
-            Shrinkage::IfRowsAreFew if has_enough => 0.0,
-            Shrinkage::None => 0.0,
-            Shrinkage::Fixed(share) => share,
-            Shrinkage::Automatic | Shrinkage::IfRowsAreFew => {
-                automatic_share(&covariances, &variances, observations)
-            }
-        };
-        covariances.iter_mut().for_each(|covariance| *covariance *= 1.0 - shrinkage);
-        covariances
-            .iter_mut()
-            .step_by(width + 1)
-            .zip(&variances)
-            .for_each(|(entry, variance)| *entry = *variance);
-        let whitening = Whitening::of(&covariances, width, monitor)?;
         let origin = Origin::new(spreads.iter().map(|all| (all.mean, 0.0, all.variance)));
         let offsets = moments
             .iter()
             .flat_map(|class| class.iter().enumerate().map(|(at, rows)| origin.offset(at, rows)));
-        let centroids = whitening.coordinates(&offsets.collect::<Vec<_>>(), classes.len(), monitor)?;
+        let rows_per_weight = observations / classes.totals.iter().sum::<f64>();
+        let evidence = Evidence {
+            covariances: &covariances,
+            variances: &variances,
+            means: &offsets.collect::<Vec<_>>(),
+            sizes: &classes.totals.iter().map(|total| total * rows_per_weight).collect::<Vec<_>>(),
+            priors: &priors,
+        };
+        let Shrunk { share: shrinkage, whitening, centroids } = match shrinkage {
+            Shrinkage::IfRowsAreFew if has_enough => evidence.shrunk(0.0, monitor)?,
+            Shrinkage::None => evidence.shrunk(0.0, monitor)?,
+            Shrinkage::Fixed(share) => evidence.shrunk(share, monitor)?,
+            Shrinkage::Automatic | Shrinkage::IfRowsAreFew => evidence.automatic(monitor)?,
+        };
         let notes = Vec::from_iter((whitening.dependent > 0).then(|| {
             let lost = counted(whitening.dependent, "direction");
             let cure = if has_enough { "" } else { "; with so few rows, set a `shrinkage`" };
@@ -111,18 +114,6 @@ impl Pooled {
     pub fn centroid(&self, class: usize) -> &[f64] {
         &self.centroids[class * self.whitening.rank..][..self.whitening.rank]
     }
-}
-
-fn automatic_share(covariances: &[f64], variances: &[f64], weight: f64) -> f64 {
-    let varying = || variances.iter().enumerate().filter(|column| *column.1 > 0.0);
-    let mut between = 0.0;
-    for ((a, first), (b, second)) in
-        varying().flat_map(|a| varying().take_while(move |b| b.0 < a.0).map(move |b| (a, b)))
-    {
-        between += 2.0 * (covariances[a * variances.len() + b] / first.sqrt() / second.sqrt()).powi(2);
-    }
-    let size = varying().count() as f64;
-    if between > 0.0 { ((between + size + size * size) / ((weight + 1.0) * between)).min(1.0) } else { 1.0 }
 }
 
 /// The builder methods and the gathering that the discriminants share.
