@@ -173,7 +173,11 @@ pub fn through_scorer(model: &AnyModel, data: &Dataset) -> Result<Vec<Outcome>> 
         AnyModel::Classifier(model) => {
             let (mut scorer, classes) = (model.scorer(), woodhen_core::Levels::new(model.classes())?);
             let classify = |row: Vec<Value<'_>>| {
-                let (class, shares) = scorer.classify(&row)?;
+                let class = scorer.predict(&row)?;
+                let (with_shares, shares) = scorer.classify(&row)?;
+                if class != with_shares {
+                    return Err(woodhen_core::Error::data("the scorer's `predict` and `classify` disagree"));
+                }
                 let probabilities = Probabilities::from_rows(classes.clone(), shares.to_vec())?;
                 let index = classes.find(class).unwrap_or(0) as u32;
                 Ok(Outcome::from(&Classification::with_labels(probabilities, vec![index])?))

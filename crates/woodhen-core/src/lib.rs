@@ -39,7 +39,9 @@ pub use output::{Assignments, ClassScores, Classification, Labels, Probabilities
 pub use passes::Source;
 pub use pipeline::{OnColumns, OnColumnsModel, Pipeline, PipelineModel};
 pub use progress::{Monitor, Progress, Task};
-pub use serve::{ClassScorer, Row, RowAdapter, RowClassifier, RowRegressor, RowTransformer, ValueScorer};
+pub use serve::{
+    ClassScorer, Row, RowAdapter, RowClassifier, RowLabeller, RowRegressor, RowTransformer, ValueScorer,
+};
 pub use space::{Distance, Space};
 pub use split::{FoldColumn, Folds, HoldOut, KFold, LeaveOneOut, Split, Splitter, TimeOrdered};
 pub use woodhen_kernels::matrix::{Dense, Matrix, Sparse, SparseBuilder};

@@ -18,6 +18,7 @@ pub enum Value<'a> {
 }
 
 impl From<f64> for Value<'_> {
+    #[inline]
     fn from(number: f64) -> Self {
         if number.is_nan() { Self::Missing } else { Self::Number(number) }
     }
@@ -26,6 +27,7 @@ impl From<f64> for Value<'_> {
 macro_rules! value_from_number {
     ($($number:ty),*) => {$(
         impl From<$number> for Value<'_> {
+                        #[inline]
             fn from(number: $number) -> Self {
                 f64::from(number).into()
             }

@@ -4,8 +4,8 @@ use std::{any::Any, fmt, sync::Arc};
 
 use crate::{
     Assigner, Assignments, ClassScores, Classification, ClassifierModel, ClusterModel, Dataset, Labels,
-    Model, Probabilities, RegressorModel, Result, RowClassifier, RowRegressor, RowTransformer, Saved, Schema,
-    TransformerModel,
+    Model, Probabilities, RegressorModel, Result, RowClassifier, RowLabeller, RowRegressor, RowTransformer,
+    Saved, Schema, TransformerModel,
 };
 
 /// A fitted model of any type in one role, as from loading or a boxed estimator. Cheap to clone.
@@ -101,6 +101,10 @@ impl ClassifierModel for BoxedClassifierModel {
 
     fn row_classifier(&self) -> RowClassifier<'_> {
         self.0.row_classifier()
+    }
+
+    fn row_labeller(&self) -> Option<RowLabeller<'_>> {
+        self.0.row_labeller()
     }
 }
 

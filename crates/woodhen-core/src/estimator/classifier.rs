@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     BoxedClassifier, ClassScorer, ClassScores, Classification, Dataset, Folds, Labels, Model, Probabilities,
-    Result, RowClassifier, Source, passes::needs_all_rows, serve,
+    Result, RowClassifier, RowLabeller, Source, passes::needs_all_rows, serve,
 };
 
 /// Settings that fit a [`ClassifierModel`]. Only [`fit`](Self::fit) is required.
@@ -69,8 +69,13 @@ pub trait ClassifierModel: Model {
         serve::classify_as_table(self)
     }
 
+    /// A quicker routine for when only the class is wanted, if the model has one.
+    fn row_labeller(&self) -> Option<RowLabeller<'_>> {
+        None
+    }
+
     /// Classifies one row at a time. With the built-in models a call uses no allocation and no threads.
     fn scorer(&self) -> ClassScorer<'_> {
-        ClassScorer::new(self.inputs(), self.classes(), self.row_classifier())
+        ClassScorer::new(self.inputs(), self.classes(), self.row_classifier(), self.row_labeller())
     }
 }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     AnyModel, Assigner, Assignments, BoxedTransformerModel, ClassScores, Classification, ClassifierModel,
     ClusterModel, Dataset, Error, Labels, Loadable, Model, Probabilities, Registry, RegressorModel, Result,
-    Row, RowAdapter, RowClassifier, RowRegressor, RowTransformer, Saved, Schema, TransformerModel, serve,
+    Row, RowAdapter, RowClassifier, RowLabeller, RowRegressor, RowTransformer, Saved, Schema,
+    TransformerModel, serve,
 };
 
 const TAG: &str = "woodhen.pipeline";
@@ -148,6 +149,12 @@ impl<Last: ClassifierModel> ClassifierModel for PipelineModel<Last> {
         }
         let (mut steps, mut last) = (self.row_steps(), self.last.row_classifier());
         Box::new(move |row, probabilities| last(steps.run(row)?, probabilities))
+    }
+
+    fn row_labeller(&self) -> Option<RowLabeller<'_>> {
+        let mut last = self.last.row_labeller().filter(|_| self.state.takes_all)?;
+        let mut steps = self.row_steps();
+        Some(Box::new(move |row| last(steps.run(row)?)))
     }
 }
 

@@ -12,6 +12,9 @@ use crate::{ClassifierModel, Error, RegressorModel, Result, Schema, TransformerM
 /// the predicted class.
 pub type RowClassifier<'a> = Box<dyn FnMut(&Row, &mut [f64]) -> Result<usize> + Send + 'a>;
 
+/// Takes a [`Row`] of the model's inputs and returns the index of the class that its [`RowClassifier`] would.
+pub type RowLabeller<'a> = Box<dyn FnMut(&Row) -> Result<usize> + Send + 'a>;
+
 /// Takes a [`Row`] of the model's inputs and returns its prediction.
 pub type RowRegressor<'a> = Box<dyn FnMut(&Row) -> Result<f64> + Send + 'a>;
 
@@ -27,11 +30,17 @@ pub struct ClassScorer<'a> {
     classes: &'a [String],
     probabilities: Vec<f64>,
     routine: RowClassifier<'a>,
+    labeller: Option<RowLabeller<'a>>,
 }
 
 impl<'a> ClassScorer<'a> {
-    pub(crate) fn new(inputs: &Schema, classes: &'a [String], routine: RowClassifier<'a>) -> Self {
-        Self { row: Row::new(inputs), classes, probabilities: vec![0.0; classes.len()], routine }
+    pub(crate) fn new(
+        inputs: &Schema,
+        classes: &'a [String],
+        routine: RowClassifier<'a>,
+        labeller: Option<RowLabeller<'a>>,
+    ) -> Self {
+        Self { row: Row::new(inputs), classes, probabilities: vec![0.0; classes.len()], routine, labeller }
     }
 
     /// The row's class, and its probability of each of the model's classes.
@@ -49,7 +58,9 @@ impl<'a> ClassScorer<'a> {
 
     /// The row's class.
     pub fn predict<'v, V: Into<Value<'v>> + Copy>(&mut self, row: &[V]) -> Result<&'a str> {
-        Ok(self.classify(row)?.0)
+        self.row.fill(row)?;
+        let Some(labeller) = &mut self.labeller else { return Ok(self.run()?.0) };
+        Ok(self.classes.get(labeller(&self.row)?).ok_or_else(no_answer)?)
     }
 
     /// The row's probability of each of the model's classes.
@@ -57,6 +68,7 @@ impl<'a> ClassScorer<'a> {
         Ok(self.classify(row)?.1)
     }
 
+    #[inline]
     fn run(&mut self) -> Result<(&'a str, &[f64])> {
         let class = (self.routine)(&self.row, &mut self.probabilities)?;
         Ok((self.classes.get(class).ok_or_else(no_answer)?, &self.probabilities))
@@ -88,6 +100,7 @@ impl<'a> ValueScorer<'a> {
     }
 }
 
+#[cold]
 fn no_answer() -> Error {
     Error::data("the model did not give one answer for the row")
 }

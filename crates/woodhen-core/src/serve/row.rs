@@ -1,6 +1,6 @@
 use std::{fmt::Write, ops::Range};
 
-use woodhen_kernels::matrix::Dense;
+use woodhen_kernels::{matrix::Dense, scoring::all_finite, simd};
 
 use crate::{
     Block, Column, Dataset, Error, ErrorKind, Features, Kind, Matching, Result, Schema, Texts, Value,
@@ -49,6 +49,7 @@ impl Row {
 
     /// Every cell as a number, as in [`Dataset::coded_matrix`]: NaN if missing, a category's code, the
     /// number of known levels for an unseen category, and 0 for text.
+    #[inline]
     pub fn numbers(&self) -> &[f64] {
         &self.numbers
     }
@@ -56,7 +57,7 @@ impl Row {
     /// Like [`numbers`](Self::numbers), but a missing or infinite cell is refused, naming the cure.
     pub fn finite_numbers(&self) -> Result<&[f64]> {
         let finite = match self.scan_all {
-            true => self.numbers.iter().fold(true, |all, number| all & number.is_finite()),
+            true => all_finite(&self.numbers),
             false => self.touched.iter().all(|&column| self.numbers[column].is_finite()),
         };
         match finite {
@@ -70,6 +71,12 @@ impl Row {
     /// The error for a missing or infinite cell that a model cannot use, naming the cure.
     pub fn not_finite(&self, column: usize) -> Error {
         not_finite("the row", &self.schema.names().get(column), self.numbers[column])
+    }
+
+    /// Whether [`non_zero`](Self::non_zero) costs only the cells that were set. If not, it reads every column.
+    #[inline]
+    pub fn is_sparse(&self) -> bool {
+        !self.scan_all
     }
 
     /// The position and number of each cell that is not zero, from left to right.
@@ -183,12 +190,23 @@ impl Row {
         self.schema.align(&Dataset::new(1, features)?.with_matching(matching))
     }
 
+    #[inline]
     pub(super) fn fill<'v, V: Into<Value<'v>> + Copy>(&mut self, values: &[V]) -> Result<()> {
         if values.len() != self.numbers.len() {
             return Err(self.wrong_width(values.len()));
         }
         // Every cell is overwritten, so nothing needs clearing.
         self.scan_all = true;
+        let is_copied = self.texts.is_empty()
+            && simd::vectorize(
+                #[inline(always)]
+                |_| copy_numbers(values, &mut self.numbers),
+            );
+        if is_copied { Ok(()) } else { self.set_each(values) }
+    }
+
+    #[inline(never)]
+    fn set_each<'v, V: Into<Value<'v>> + Copy>(&mut self, values: &[V]) -> Result<()> {
         values.iter().enumerate().try_for_each(|(column, &value)| self.set(column, value))
     }
 
@@ -234,4 +252,16 @@ impl Row {
             format!("the row has {given} but the model takes {}, in this order: {names:?}", names.len());
         Error::new(ErrorKind::Columns, message)
     }
+}
+
+/// Copies the numbers, and tells whether there was no text. It has no early exit, so that it vectorises.
+#[inline(always)]
+fn copy_numbers<'v, V: Into<Value<'v>> + Copy>(values: &[V], out: &mut [f64]) -> bool {
+    let mut has_text = false;
+    for (out, &value) in out.iter_mut().zip(values) {
+        let value = value.into();
+        has_text |= matches!(value, Value::Text(_));
+        *out = if let Value::Number(number) = value { number } else { f64::NAN };
+    }
+    !has_text
 }

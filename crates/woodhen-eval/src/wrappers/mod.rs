@@ -39,6 +39,10 @@ macro_rules! delegate_predictions {
             fn row_classifier(&self) -> woodhen_core::RowClassifier<'_> {
                 self.inner.row_classifier()
             }
+
+            fn row_labeller(&self) -> Option<woodhen_core::RowLabeller<'_>> {
+                self.inner.row_labeller()
+            }
         }
 
         impl<M: woodhen_core::RegressorModel> woodhen_core::RegressorModel for $wrapper<M> {

@@ -1,5 +1,5 @@
 use faer::{
-    ColMut, Mat, MatMut, MatRef, Par,
+    ColMut, MatMut, MatRef, Par,
     dyn_stack::{MemBuffer, MemStack},
     linalg::{
         cholesky::llt::factor::{LltError, cholesky_in_place, cholesky_in_place_scratch},
@@ -8,7 +8,7 @@ use faer::{
     },
 };
 
-use super::{multiply::WATCHED_WORK, unit_scale};
+use super::{multiply::WATCHED_WORK, unit_scale, visit_lower};
 use crate::watch::{Cancelled, Watch, detached};
 
 /// The largest matrices that are factored and decomposed on the calling thread, in about a tenth of a second.
@@ -56,16 +56,19 @@ impl Cholesky {
     /// Factors a symmetric matrix, reading only its lower triangle. Rounding can give a singular matrix
     /// a tiny positive pivot: compare the factor's diagonal with the matrix's to notice that.
     pub fn new(matrix: &[f64], size: usize) -> Result<Self, NotPositiveDefinite> {
-        let matrix = MatRef::from_row_major_slice(matrix, size, size);
-        let mut factor =
-            Mat::from_fn(size, size, |row, column| if column <= row { matrix[(row, column)] } else { 0.0 });
+        assert_eq!(matrix.len(), size * size);
+        // faer is fastest by columns, so the triangle is turned over before and after.
+        let mut lower = crate::memory::zeroed(size * size);
+        visit_lower(size, |row, column| lower[column * size + row] = matrix[row * size + column]);
+        let factor = MatMut::from_column_major_slice_mut(&mut lower, size, size);
         let mut scratch =
             MemBuffer::new(cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
         let stack = MemStack::new(&mut scratch);
-        cholesky_in_place(factor.as_mut(), Default::default(), Par::Seq, stack, Default::default())
+        cholesky_in_place(factor, Default::default(), Par::Seq, stack, Default::default())
             .map_err(|LltError::NonPositivePivot { index }| NotPositiveDefinite { column: index })?;
-        let lower =
-            row_major(size, size, |row, column| if column <= row { factor[(row, column)] } else { 0.0 });
+        visit_lower(size, |row, column| {
+            lower[row * size + column] = std::mem::take(&mut lower[column * size + row]);
+        });
         Ok(Self { size, lower })
     }
 
@@ -92,30 +95,32 @@ impl Cholesky {
 
     /// Replaces each of `vectors` by `L⁻¹` times it, which whitens them.
     pub fn solve_lower(&self, vectors: &mut [f64], watch: &dyn Watch) -> Result<(), Cancelled> {
-        self.in_batches(vectors, watch, |batch| solve_lower_triangular_in_place(self.view(), batch, Par::Seq))
+        for batch in vectors.chunks_mut(self.batch_len() * self.size.max(1)) {
+            watch.advance(0)?;
+            solve_lower_triangular_in_place(self.view(), self.as_columns(batch), Par::Seq);
+        }
+        Ok(())
     }
 
     /// `L⁻¹`, which is lower triangular too.
     pub fn inverse_lower(&self, watch: &dyn Watch) -> Result<Vec<f64>, Cancelled> {
         let (mut inverse, upper) = (crate::memory::zeroed(self.size * self.size), self.view().transpose());
         inverse.iter_mut().step_by(self.size + 1).for_each(|entry| *entry = 1.0);
-        self.in_batches(&mut inverse, watch, |batch| {
-            solve_upper_triangular_in_place(upper, batch, Par::Seq)
-        })?;
+        let (count, mut end) = (self.batch_len().min((self.size / 8).next_multiple_of(32).max(64)), 0);
+        for batch in inverse.chunks_mut(count * self.size.max(1)) {
+            watch.advance(0)?;
+            // These rows are zero from `end` on.
+            end = self.size.min(end + count);
+            let (corner, batch) =
+                (upper.submatrix(0, 0, end, end), self.as_columns(batch).subrows_mut(0, end));
+            solve_upper_triangular_in_place(corner, batch, Par::Seq);
+        }
         Ok(inverse)
     }
 
-    fn in_batches(
-        &self,
-        vectors: &mut [f64],
-        watch: &dyn Watch,
-        solve: impl Fn(MatMut<'_, f64>),
-    ) -> Result<(), Cancelled> {
-        let size = self.size.max(1);
-        let count = (WATCHED_WORK / size / size * 2).clamp(64, 4096);
-        vectors
-            .chunks_mut(count * size)
-            .try_for_each(|batch| watch.advance(0).map(|()| solve(self.as_columns(batch))))
+    /// How many vectors to solve for between two chances to cancel.
+    fn batch_len(&self) -> usize {
+        (WATCHED_WORK / self.size.max(1).pow(2) * 2).clamp(64, 4096)
     }
 
     fn view(&self) -> MatRef<'_, f64> {

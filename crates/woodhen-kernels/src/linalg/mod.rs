@@ -28,9 +28,18 @@ pub use view::View;
 
 /// Copies the lower triangle of a square matrix onto the upper one.
 pub fn mirror_lower<T: Copy>(matrix: &mut [T], size: usize) {
-    for row in 0..size {
-        for column in 0..row {
-            matrix[column * size + row] = matrix[row * size + column];
+    visit_lower(size, |row, column| matrix[column * size + row] = matrix[row * size + column]);
+}
+
+/// Visits each row and column on or below the diagonal, in an order that keeps both them and their
+/// mirror images in cache.
+#[inline(always)]
+fn visit_lower(size: usize, mut visit: impl FnMut(usize, usize)) {
+    const BAND: usize = 8;
+    for first in (0..size).step_by(BAND) {
+        let end = size.min(first + BAND);
+        for column in 0..end {
+            (first.max(column)..end).for_each(|row| visit(row, column));
         }
     }
 }

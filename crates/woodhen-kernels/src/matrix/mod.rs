@@ -3,6 +3,7 @@
 //! A fitted model can keep one without copying the user's data. Loading one validates its shape.
 
 mod dense;
+mod gather;
 mod sparse;
 mod transpose;
 

@@ -1,4 +1,4 @@
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,17 @@ impl Moments {
         match matrix {
             Matrix::Dense(matrix) => Self::of_slice(matrix.values(), matrix.n_columns(), rows),
             Matrix::Sparse(matrix) => sparse::moments(matrix, rows),
+        }
+    }
+
+    /// The moments of a span of the chosen rows, on the calling thread.
+    pub(super) fn of_span(matrix: &Matrix, rows: Rows<'_>, span: Range<usize>) -> Self {
+        match (matrix, matrix.n_columns()) {
+            (_, 0) => Self::empty(0),
+            (Matrix::Dense(matrix), width) => {
+                with_floats!(matrix.values(), values => dense::of_span(values, width, rows, span))
+            }
+            (Matrix::Sparse(matrix), _) => sparse::of_span(matrix, rows, span),
         }
     }
 

@@ -29,7 +29,7 @@ fn rows_per_line(width: usize) -> usize {
     (LINE / width).max(1)
 }
 
-fn of_span<T: Float>(values: &[T], width: usize, rows: Rows<'_>, span: Range<usize>) -> Moments {
+pub(super) fn of_span<T: Float>(values: &[T], width: usize, rows: Rows<'_>, span: Range<usize>) -> Moments {
     let mut moments = Moments::empty(width);
     let per_line = rows_per_line(width);
     let block_rows = per_line * LINES_PER_BLOCK;

@@ -12,6 +12,9 @@ use crate::{
     with_floats,
 };
 
+/// Rows with no more columns than this would leave vectors part empty, so they are read a column at a time.
+const NARROW: usize = 8;
+
 /// The precision in which [`CoMoments`] multiplies deviations. Sums are always kept in `f64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Products {
@@ -83,9 +86,10 @@ impl CoMoments {
             && parts.iter().all(|part| matches!(part, Matrix::Dense(part) if part.is_f32()));
         let task = |span: Range<usize>| {
             watch.advance(0)?;
-            let chosen: Vec<usize> = span.map(|at| rows.row(at)).collect();
-            let rows = Rows::only(&chosen).weighted(rows.weights);
-            if single { of_task::<f32>(parts, rows, watch) } else { of_task::<f64>(parts, rows, watch) }
+            match single {
+                true => of_task::<f32>(parts, rows, span, watch),
+                false => of_task::<f64>(parts, rows, span, watch),
+            }
         };
         let merge = |left: Result<Self, _>, right: Result<Self, _>| {
             let mut left = left?;
@@ -93,8 +97,12 @@ impl CoMoments {
             Ok(left)
         };
         // A task's rows stay in cache between its two passes, and outweigh the cost of a merge.
-        let task_rows = ((1 << 17) / width).max(5 * width).min(1 << 14);
-        let mut all = reduce::in_order(rows.len(n_rows), task_rows, task, merge)?;
+        let (n_chosen, mut task_rows) = (rows.len(n_rows), ((1 << 17) / width).max(5 * width).min(1 << 14));
+        // Rows that would make one long task are worth a merge sooner.
+        if n_chosen >= 2 * width && n_chosen * width * width >= 1 << 24 {
+            task_rows = task_rows.min(n_chosen.div_ceil(2));
+        }
+        let mut all = reduce::in_order(n_chosen, task_rows, task, merge)?;
         linalg::mirror_lower(&mut all.scatter, width);
         Ok(all)
     }
@@ -174,26 +182,48 @@ impl Centring {
             out[at] = P::from_f64(((cells[at].to_f64() - means[at]) - remainders[at]) * (scales[at] * root));
         }
     }
+
+    /// What gives the deviation of one column's cell, times a root.
+    #[inline(always)]
+    fn of_column(&self, column: usize) -> impl Fn(f64, f64) -> f64 {
+        let (mean, remainder, scale) = (self.means[column], self.remainders[column], self.scales[column]);
+        move |cell, root| if root == 0.0 { 0.0 } else { ((cell - mean) - remainder) * (scale * root) }
+    }
 }
 
 /// Fills only the lower triangle of the scatter matrix.
-fn of_task<P: Real>(parts: &[Matrix], rows: Rows<'_>, watch: &dyn Watch) -> Result<CoMoments, Cancelled> {
-    let columns: Moments = parts.iter().flat_map(|part| Moments::of(part, rows).0).collect();
-    let (width, chosen) = (columns.len(), rows.subset.unwrap_or_default());
-    let centring = Centring::new(&columns);
+fn of_task<P: Real>(
+    parts: &[Matrix],
+    rows: Rows<'_>,
+    span: Range<usize>,
+    watch: &dyn Watch,
+) -> Result<CoMoments, Cancelled> {
+    let columns: Moments =
+        parts.iter().flat_map(|part| Moments::of_span(part, rows, span.clone()).0).collect();
+    let (width, centring) = (columns.len(), Centring::new(&columns));
+    let by_columns = width <= NARROW && parts.iter().all(|part| matches!(part, Matrix::Dense(_)));
     // Each block's products are added to the sums, which on a wide table is slow enough to do less often.
     let block_rows = if width > 512 { 1024 } else { 512 };
     let mut scatter = memory::zeroed::<f64>(width * width);
     let products = &mut *Aligned::<P>::zeroed(width * width);
-    let mut deviations = Aligned::<P>::zeroed(block_rows.min(chosen.len()) * width);
+    let mut deviations = Aligned::<P>::zeroed(block_rows.min(span.len()) * width);
     let mut unpacked = vec![0.0; width];
-    for block in chosen.chunks(block_rows) {
+    for start in span.clone().step_by(block_rows) {
+        let block = start..span.end.min(start + block_rows);
+        let steps = if by_columns { [1, block.len()] } else { [width, 1] };
         let deviations = &mut deviations[..block.len() * width];
         simd::vectorize(
             #[inline(always)]
-            |_| centre_block(parts, rows, block, &centring, &mut unpacked, deviations),
+            |_| centre_block(parts, rows, block.clone(), &centring, &mut unpacked, steps, deviations),
         );
-        P::lower_gram(View::new(deviations, block.len(), width), products, watch)?;
+        if by_columns {
+            let column = |at: usize| &deviations[at * block.len()..][..block.len()];
+            for (a, b) in (0..width).flat_map(|a| (0..=a).map(move |b| (a, b))) {
+                products[a * width + b] = linalg::dot(column(a), column(b));
+            }
+        } else {
+            P::lower_gram(View::new(deviations, block.len(), width), products, watch)?;
+        }
         simd::vectorize(
             #[inline(always)]
             |_| add_lower(&mut scatter, products, width),
@@ -216,20 +246,35 @@ fn add_lower<P: Float>(sums: &mut [f64], terms: &[P], width: usize) {
     }
 }
 
+/// `steps` part the deviations of neighbouring rows and columns. Only narrow dense parts heed them.
 #[inline(always)]
 fn centre_block<P: Float>(
     parts: &[Matrix],
     rows: Rows<'_>,
-    block: &[usize],
+    block: Range<usize>,
     centring: &Centring,
     unpacked: &mut [f64],
+    [row_step, column_step]: [usize; 2],
     deviations: &mut [P],
 ) {
-    let mut first = 0;
+    let root = |row: usize| rows.weights.map_or(1.0, |weights| weights[row].sqrt());
+    let mut next = 0;
     for part in parts {
-        let width = part.n_columns();
-        for (&row, out) in block.iter().zip(deviations.chunks_exact_mut(unpacked.len())) {
-            let root = rows.weights.map_or(1.0, |weights| weights[row].sqrt());
+        let (first, width) = (next, part.n_columns());
+        next += width;
+        if let (Matrix::Dense(part), ..=NARROW) = (part, width) {
+            for column in 0..width {
+                let deviation = centring.of_column(first + column);
+                let out = &mut deviations[(first + column) * column_step..];
+                with_floats!(part.values(), values => for at in 0..block.len() {
+                    let row = rows.row(block.start + at);
+                    out[at * row_step] = P::from_f64(deviation(values[row * width + column].to_f64(), root(row)));
+                });
+            }
+            continue;
+        }
+        for (at, out) in block.clone().zip(deviations.chunks_exact_mut(unpacked.len())) {
+            let (row, root) = (rows.row(at), root(rows.row(at)));
             match part {
                 _ if root == 0.0 => out.fill(P::zeroed()),
                 Matrix::Dense(part) => with_floats!(part.values(), values => {
@@ -241,6 +286,5 @@ fn centre_block<P: Float>(
                 }
             }
         }
-        first += width;
     }
 }

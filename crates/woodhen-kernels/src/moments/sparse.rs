@@ -13,7 +13,7 @@ pub(super) fn moments(matrix: &Sparse, rows: Rows<'_>) -> Moments {
     reduce::in_order(rows.len(matrix.n_rows()), task_rows, task, Moments::merged)
 }
 
-fn of_span(matrix: &Sparse, rows: Rows<'_>, span: Range<usize>) -> Moments {
+pub(super) fn of_span(matrix: &Sparse, rows: Rows<'_>, span: Range<usize>) -> Moments {
     let chosen = span.map(|at| rows.row(at)).map(|row| (row, rows.weight(row))).filter(|row| row.1 > 0.0);
     let mut moments = Moments::empty(matrix.n_columns());
     let mut missing = vec![(0, 0.0); matrix.n_columns()];

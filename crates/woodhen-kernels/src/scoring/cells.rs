@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::{
     linalg::{View, product},
-    matrix::{Float, Matrix},
+    matrix::{Float, Matrix, Sparse},
     simd, with_floats,
 };
 
@@ -26,6 +26,9 @@ pub fn add_weighted_terms(
     }
     let (width, n_outputs) = (matrix.n_columns(), weights.len() / matrix.n_columns());
     match matrix {
+        Matrix::Sparse(matrix) if n_outputs == 2 => add_few::<2>(matrix, rows, term, weights, scores),
+        Matrix::Sparse(matrix) if n_outputs == 3 => add_few::<3>(matrix, rows, term, weights, scores),
+        Matrix::Sparse(matrix) if n_outputs == 4 => add_few::<4>(matrix, rows, term, weights, scores),
         Matrix::Sparse(matrix) => {
             for (row, scores) in rows.zip(scores.chunks_exact_mut(n_outputs)) {
                 for (column, cell) in matrix.cells(row) {
@@ -46,6 +49,25 @@ pub fn add_weighted_terms(
                 product(View::new(tile, n_rows, width), View::new(weights, width, n_outputs)).add_to(scores);
             }
         }
+    }
+}
+
+/// [`add_weighted_terms`] for so few outputs that their sums stay in registers.
+fn add_few<const N: usize>(
+    matrix: &Sparse,
+    rows: Range<usize>,
+    term: impl Fn(f64) -> f64,
+    weights: &[f64],
+    scores: &mut [f64],
+) {
+    let weights = weights.as_chunks::<N>().0;
+    for (row, scores) in rows.zip(scores.as_chunks_mut::<N>().0) {
+        let mut sums = *scores;
+        for (column, cell) in matrix.cells(row) {
+            let term = term(cell);
+            sums.iter_mut().zip(weights[column]).for_each(|(sum, weight)| *sum += term * weight);
+        }
+        *scores = sums;
     }
 }
 

@@ -15,6 +15,7 @@ use crate::{
     memory, packed, reduce,
     simd::{self, Cpu},
     watch::{Cancelled, Watch},
+    with_floats,
 };
 
 /// Rows whose outputs lie side by side, so that the loss is vectorised however few the classes.
@@ -124,17 +125,35 @@ impl Pass<'_> {
     fn dense(&self, matrix: &Dense, span: Range<usize>) -> Result<Loss, Cancelled> {
         self.watch.advance(0)?;
         let ((width, n_outputs), mut tile) = (self.model.shape(), self.tile());
-        let (mut weights, mut scores) = (Panel::new(width, n_outputs), Panel::new(TILE, n_outputs));
+        // A panel pads its outputs to whole vectors, which on long rows is most of the work.
+        let dots = self.model.dots().filter(|_| width >= 32);
+        let mut weights = Panel::new(if dots.is_some() { 0 } else { width }, n_outputs);
+        let mut scores = Panel::new(TILE, n_outputs);
         for (padded, row) in weights.rows_mut().zip(self.model.weights.chunks_exact(n_outputs)) {
             padded[..n_outputs].copy_from_slice(row);
         }
         let (mut cells, mut gradient) = (Panel::new(TILE, width), Panel::new(n_outputs, width));
-        let (stride, score_stride) = (cells.stride(), scores.stride());
+        let (stride, score_stride) =
+            (cells.stride(), if dots.is_some() { n_outputs } else { scores.stride() });
         for first in span.clone().step_by(TILE) {
             let rows = first..span.end.min(first + TILE);
             self.model.centre_rows(matrix, rows.clone(), cells.values_mut(), stride);
-            f64::panels(Left::rows(cells.values(), stride, rows.len(), width), &weights, &mut scores, false);
+            if let Some(dots) = dots {
+                let (span, out) = (
+                    rows.start * width..rows.end * width,
+                    &mut scores.values_mut()[..rows.len() * n_outputs],
+                );
+                with_floats!(matrix.values(), values => dots.write(&values[span], out));
+            } else {
+                f64::panels(
+                    Left::rows(cells.values(), stride, rows.len(), width),
+                    &weights,
+                    &mut scores,
+                    false,
+                );
+            }
             for (output, (lanes, offset)) in tile.outputs().iter_mut().zip(&self.model.offsets).enumerate() {
+                let offset = if dots.is_some() { 0.0 } else { *offset };
                 let column = scores.values()[output..].iter().step_by(score_stride);
                 lanes.iter_mut().zip(column).for_each(|(lane, score)| *lane = score + offset);
             }
@@ -156,21 +175,13 @@ impl Pass<'_> {
         for first in span.clone().step_by(TILE) {
             let rows = first..span.end.min(first + TILE);
             for (lane, row) in rows.clone().enumerate() {
-                self.model.write_cells(matrix.cells(row), &mut one_row);
+                self.model.write_sparse(matrix, row, &mut one_row);
                 tile.outputs().iter_mut().zip(&one_row).for_each(|(lanes, score)| lanes[lane] = *score);
             }
             self.differentiate(&mut tile, rows.clone());
             for (lane, row) in rows.enumerate() {
                 one_row.iter_mut().zip(tile.outputs()).for_each(|(slope, lanes)| *slope = lanes[lane]);
-                match one_row[..] {
-                    [slope] => {
-                        self.model.visit_centred(matrix.cells(row), |at, value| gradient[at] += value * slope)
-                    }
-                    _ => self.model.visit_centred(matrix.cells(row), |column, value| {
-                        let sums = &mut gradient[column * n_outputs..][..n_outputs];
-                        sums.iter_mut().zip(&one_row).for_each(|(sum, slope)| *sum += value * slope);
-                    }),
-                }
+                self.model.add_sparse(matrix, row, &one_row, &mut gradient);
             }
             self.watch.advance(0)?;
         }

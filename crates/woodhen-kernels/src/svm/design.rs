@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::{
     linalg::{Real, View},
     matrix::{Float, Matrix, Sparse, SparseBuilder},
+    reduce,
     simd::{self, Cpu},
     watch::{Cancelled, Watch},
     with_floats,
@@ -63,9 +64,7 @@ impl Design {
                     *out = dense_dot(cpu, self.slice(values, row), &self.centre, weights);
                 },
             )),
-            Matrix::Sparse(matrix) => {
-                rows.zip(out).for_each(|(row, out)| *out = sparse_dot(matrix.row(row), weights))
-            }
+            Matrix::Sparse(matrix) => rows.zip(out).for_each(|(row, out)| *out = matrix.dot(row, weights)),
         }
     }
 
@@ -76,10 +75,30 @@ impl Design {
                 #[inline(always)]
                 |cpu| dense_add(cpu, self.slice(values, row), &self.centre, factor, sums),
             )),
-            Matrix::Sparse(matrix) => {
-                matrix.cells(row).for_each(|(column, value)| sums[column] += factor * value)
-            }
+            Matrix::Sparse(matrix) => matrix.add_row(row, factor, sums),
         }
+    }
+
+    /// Adds `factor` times one row, followed by a 1, to `sums`.
+    #[inline]
+    pub fn add_row_and_one(&self, row: usize, factor: f64, sums: &mut [f64]) {
+        if factor != 0.0 {
+            self.add_row(row, factor, sums);
+            sums[self.width()] += factor;
+        }
+    }
+
+    /// Adds up what `add` does for each of `0..count` to a vector with a place for each column and one more.
+    pub fn accumulate(&self, count: usize, add: impl Fn(usize, &mut [f64]) + Sync) -> Vec<f64> {
+        let (size, cells) = (self.width() + 1, self.cells_per_row().max(1));
+        // A task has its own sums, so it must have many cells for each.
+        let chunk = ((1 << 18) / cells).min(4096).max(16 * size / cells);
+        let part = |span: Range<usize>| {
+            let mut sums = vec![0.0; size];
+            span.for_each(|at| add(at, &mut sums));
+            sums
+        };
+        reduce::in_order(count, chunk, part, reduce::added)
     }
 
     /// Adds `factor` times the square of each cell of one row to `sums`.
@@ -208,16 +227,4 @@ fn dense_add<T: Float>(cpu: Cpu, row: &[T], centre: &[f64], factor: f64, sums: &
     for ((sum, value), centre) in sums.iter_mut().zip(row).zip(centre) {
         *sum = cpu.mul_add(factor, value.to_f64() - centre, *sum);
     }
-}
-
-#[inline(always)]
-fn sparse_dot((columns, values): (&[u32], &[f64]), weights: &[f64]) -> f64 {
-    let (columns, values, mut sums) = (columns.as_chunks::<4>(), values.as_chunks::<4>(), [0.0; 4]);
-    for (columns, values) in columns.0.iter().zip(values.0) {
-        for lane in 0..4 {
-            sums[lane] += values[lane] * weights[columns[lane] as usize];
-        }
-    }
-    let rest = columns.1.iter().zip(values.1).map(|(&column, value)| value * weights[column as usize]);
-    (sums[0] + sums[1]) + (sums[2] + sums[3]) + rest.sum::<f64>()
 }

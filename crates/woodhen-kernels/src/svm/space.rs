@@ -9,7 +9,7 @@ use crate::{
     distance::SparseRow,
     linalg::dot,
     matrix::{Float, Matrix},
-    with_floats,
+    simd, with_floats,
 };
 
 /// How alike two rows `x` and `z` are.
@@ -108,6 +108,11 @@ impl Space {
     /// Whether a kernel value costs about as little as reading it from memory.
     pub fn is_cheap(&self) -> bool {
         !self.sparse && self.width <= 48
+    }
+
+    /// Whether only the cells that are not zero are kept.
+    pub fn is_sparse(&self) -> bool {
+        self.sparse
     }
 
     /// The numbers stored for a dense row.
@@ -210,12 +215,21 @@ impl<T: Precision> Points<T> {
     }
 
     fn push_slice<F: Float>(&mut self, space: &Space, row: &[F]) {
-        let values = row.iter().map(|value| value.to_f64());
+        #[inline(always)]
+        fn write_framed<F: Float, T: Float>(row: &[F], centre: &[f64], scale: f64, out: &mut [T]) {
+            for ((out, value), centre) in out.iter_mut().zip(row).zip(centre) {
+                *out = T::from_f64((value.to_f64() - centre) * scale);
+            }
+        }
+        let (values, start) = (row.iter().map(|value| value.to_f64()), self.dense.len());
         match &space.frame {
             _ if space.sparse => return self.push_cells(space, values.enumerate()),
             Some((centre, scale)) => {
-                self.dense
-                    .extend(values.zip(centre).map(|(value, centre)| T::from_f64((value - centre) * scale)));
+                self.dense.resize(start + row.len(), T::zeroed());
+                simd::vectorize(
+                    #[inline(always)]
+                    |_| write_framed(row, centre, *scale, &mut self.dense[start..]),
+                );
             }
             None => self.dense.extend(values.map(T::from_f64)),
         }

@@ -7,6 +7,7 @@ mod elementwise;
 mod linalg;
 mod moments;
 mod neighbors;
+mod scoring;
 mod sort;
 mod svm;
 mod trees;

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     saving::saved_whole,
-    scoring::{self, classify_by_log_scores},
+    scoring::{self, Kept, classify_by_log_scores},
 };
 
 /// A row of log-probabilities, one for each class, for each column or category.
@@ -55,9 +55,9 @@ impl Likelihoods {
     fn add_rows(&self, matrix: &Matrix, rows: Range<usize>, scores: &mut [f64]) {
         match self {
             Self::Gaussian(gaussians) => gaussians.add_rows(matrix, rows, scores),
-            Self::Counts(table) => add_weighted_terms(matrix, rows, count, &table.0, scores),
+            Self::Counts(table) => add_weighted_terms(matrix, rows, count_or_nan, &table.0, scores),
             Self::Flags { present, absent } => {
-                add_weighted_terms(matrix, rows.clone(), presence, &present.0, scores);
+                add_weighted_terms(matrix, rows.clone(), presence_or_nan, &present.0, scores);
                 add_weighted_terms(matrix, rows, lost_absence, &absent.0, scores);
             }
         }
@@ -74,6 +74,16 @@ impl Likelihoods {
             }),
         }
     }
+}
+
+#[inline(always)]
+fn count_or_nan(cell: f64) -> f64 {
+    if cell < 0.0 { f64::NAN } else { count(cell) }
+}
+
+#[inline(always)]
+fn presence_or_nan(cell: f64) -> f64 {
+    if cell.is_infinite() { f64::NAN } else { presence(cell) }
 }
 
 /// The offsets count every flag as absent, which a present or missing cell takes back.
@@ -150,23 +160,20 @@ impl NaiveBayesModel {
             && columns::tables_fit(&self.inputs, &self.categories, fits)
     }
 
-    fn log_scores(&self, data: &Dataset) -> Result<Vec<f64>> {
+    fn log_scores<K: Kept>(&self, data: &Dataset) -> Result<Vec<K>> {
         let (columns, n_classes) = (Columns::of(&self.inputs.align(data)?)?, self.classes.len());
-        let scores =
-            scoring::by_tiles(data, n_classes, n_classes * self.inputs.n_columns(), |rows, scores| {
-                for (row, scores) in rows.clone().zip(scores.chunks_exact_mut(n_classes)) {
-                    scores.iter_mut().zip(&self.offsets).for_each(|(score, offset)| *score = *offset);
-                    for (table, cells) in self.categories.iter().zip(&columns.categories) {
-                        table.add(cells.codes()[row] as usize, 1.0, scores);
-                    }
+        let row_work = n_classes * (scoring::cells_per_row(&columns.numbers) + self.categories.len());
+        let scores = scoring::by_tiles(data, n_classes, row_work, |rows, scores| {
+            for (row, scores) in rows.clone().zip(scores.chunks_exact_mut(n_classes)) {
+                scores.iter_mut().zip(&self.offsets).for_each(|(score, offset)| *score = *offset);
+                for (table, cells) in self.categories.iter().zip(&columns.categories) {
+                    table.add(cells.codes()[row] as usize, 1.0, scores);
                 }
-                self.numbers.add_rows(&columns.numbers, rows, scores);
-            });
-        // An infinite measurement always spoils its scores, so it is looked for only then.
-        if scores.is_err() || self.variant != Variant::Gaussian {
-            columns.check(self.variant)?;
-        }
-        scores
+            }
+            self.numbers.add_rows(&columns.numbers, rows, scores);
+        });
+        // A cell that must be refused always spoils its scores, so it is looked for only then.
+        scores.or_else(|error| columns.check(self.variant).and(Err(error)))
     }
 
     fn row_scorer(&self) -> impl FnMut(&Row, &mut [f64]) -> Result<()> + Send {

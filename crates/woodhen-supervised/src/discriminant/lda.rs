@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     saving::saved_whole,
-    scoring::{self, classify_by_log_scores},
+    scoring::{self, Kept, classify_by_log_scores},
     statistics::{Incremental, share_statistics},
 };
 
@@ -124,8 +124,8 @@ impl LdaModel {
             && (self.means.len(), self.priors.len()) == (width * n_classes, n_classes)
     }
 
-    fn log_scores(&self, data: &Dataset) -> Result<Vec<f64>> {
-        scoring::affine_outputs(&self.discriminants, &self.inputs, data)
+    fn log_scores<K: Kept>(&self, data: &Dataset) -> Result<Vec<K>> {
+        scoring::affine_scores(&self.discriminants, self.classes.len(), &self.inputs, data)
     }
 
     fn row_scorer(&self) -> impl FnMut(&Row, &mut [f64]) -> Result<()> + Send {

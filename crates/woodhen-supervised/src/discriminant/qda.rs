@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     saving::saved_whole,
-    scoring::{self, classify_by_log_scores},
+    scoring::{self, Kept, classify_by_log_scores},
     statistics::{Incremental, Origin, require_fit, share_statistics},
 };
 
@@ -243,7 +243,7 @@ impl QdaModel {
             && self.normals.iter().all(|normal| normal.whitening.shape() == (width, self.rank()))
     }
 
-    fn log_scores(&self, data: &Dataset) -> Result<Vec<f64>> {
+    fn log_scores<K: Kept>(&self, data: &Dataset) -> Result<Vec<K>> {
         let (matrix, n_classes) = (self.inputs.align(data)?.finite_matrix()?, self.classes.len());
         scoring::by_tiles(data, n_classes, n_classes * matrix.n_columns() * self.rank(), |rows, scores| {
             let mut whitened = vec![0.0; rows.len() * self.rank()];

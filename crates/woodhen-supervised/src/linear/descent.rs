@@ -12,7 +12,10 @@ use woodhen_kernels::{
     scoring::{Affine, Loss},
 };
 
-use super::quasi_newton::{Limits, Minimum, Norm, Smooth, minimise};
+use super::{
+    leading::Leading,
+    quasi_newton::{Limits, Minimum, Norm, Smooth, minimise},
+};
 use crate::statistics::Origin;
 
 /// The scales that give a matrix a unit diagonal, and the factor of the scaled matrix.
@@ -47,8 +50,13 @@ impl Descent<'_> {
     ) -> Result<Solution> {
         let origin = Origin::of(self.columns);
         let norm = Norm { weight: self.l1, len: if self.l1 > 0.0 { self.n_weights() } else { 0 } };
+        let leading = match self.sample {
+            Some(sample) if self.l1 == 0.0 && self.l2 > 0.0 => Leading::of(sample, monitor)?,
+            _ => None,
+        };
+        let (variances, factors) = (self.columns.variances(), BTreeMap::new());
         let mut objective =
-            Objective { problem: self, origin, loss, curvatures: Vec::new(), factors: BTreeMap::new() };
+            Objective { problem: self, origin, loss, variances, curvatures: Vec::new(), leading, factors };
         let task = monitor.task(self.name, self.limits.max_iter);
         let Minimum { point, iterations, converged } =
             minimise(&mut objective, norm, start, self.limits, &task)?;
@@ -64,8 +72,11 @@ impl Descent<'_> {
     /// correlations, and all the rows the variances.
     fn factor(&self, sample: &CoMoments, curvature: f64) -> Option<Factor> {
         let width = self.columns.len();
-        let scales: Vec<f64> =
-            (0..width).map(|column| self.diagonal(column, curvature).sqrt().recip()).collect();
+        let scales: Vec<f64> = self
+            .columns
+            .iter()
+            .map(|column| self.diagonal(column.variance(), curvature).sqrt().recip())
+            .collect();
         let share = |column: usize| match sample.scatter()[column * (width + 1)] {
             own if own > 0.0 => {
                 (curvature * self.columns[column].variance()).sqrt() * scales[column] / own.sqrt()
@@ -82,9 +93,9 @@ impl Descent<'_> {
         Some((scales, Cholesky::new(&matrix, width).ok()?))
     }
 
-    fn diagonal(&self, column: usize, curvature: f64) -> f64 {
-        let diagonal = curvature * self.columns[column].variance() + self.l2;
-        if diagonal.is_normal() { diagonal } else { 1.0 }
+    fn diagonal(&self, variance: f64, curvature: f64) -> f64 {
+        let diagonal = curvature * variance + self.l2;
+        if (f64::MIN_POSITIVE..=f64::MAX).contains(&diagonal) { diagonal } else { 1.0 }
     }
 }
 
@@ -101,7 +112,9 @@ struct Objective<'a, F> {
     problem: &'a Descent<'a>,
     origin: Origin,
     loss: F,
+    variances: Vec<f64>,
     curvatures: Vec<f64>,
+    leading: Option<Leading>,
     /// Factors for curvatures that are powers of 4, which outputs and iterations share.
     factors: BTreeMap<i32, Option<Factor>>,
 }
@@ -166,6 +179,12 @@ impl<F: FnMut(Affine) -> Result<Loss>> Smooth for Objective<'_, F> {
         self.balance(vector);
         let (weights, offsets) = vector.split_at_mut(problem.n_weights());
         offsets.iter_mut().zip(&self.curvatures).for_each(|(offset, curvature)| *offset /= curvature);
+        if let Some(leading) =
+            self.leading.as_ref().filter(|leading| leading.suits(&self.curvatures, problem.l2))
+        {
+            leading.solve(&self.curvatures, problem.l2, weights);
+            return self.balance(vector);
+        }
         let groups = trial::groups(&self.curvatures, |&a, &b| rung(a) == rung(b));
         let mut known = std::mem::take(&mut self.factors);
         for outputs in groups {
@@ -175,11 +194,15 @@ impl<F: FnMut(Affine) -> Result<Loss>> Smooth for Objective<'_, F> {
             let factor = known.remove(&rung).unwrap_or_else(|| problem.factor(sample?, 4_f64.powi(rung)));
             match &factor {
                 Some(factor) => self.solve(factor, 4_f64.powi(rung), &outputs, weights),
+                None if n_outputs == 1 => {
+                    let (entries, curvature) = (weights.iter_mut().zip(&self.variances), self.curvatures[0]);
+                    entries.for_each(|(entry, &variance)| *entry /= problem.diagonal(variance, curvature));
+                }
                 None => {
-                    for (column, row) in weights.chunks_exact_mut(n_outputs).enumerate() {
+                    for (row, &variance) in weights.chunks_exact_mut(n_outputs).zip(&self.variances) {
                         outputs
                             .iter()
-                            .for_each(|&at| row[at] /= problem.diagonal(column, self.curvatures[at]));
+                            .for_each(|&at| row[at] /= problem.diagonal(variance, self.curvatures[at]));
                     }
                 }
             }

@@ -1,6 +1,8 @@
 //! Linear models: logistic regression, least squares, ridge and lasso.
 
+mod conjugate;
 mod descent;
+mod leading;
 mod leave_one_out;
 mod logistic;
 mod normal_equations;
@@ -9,6 +11,7 @@ mod regression;
 mod regression_model;
 mod working_set;
 
+pub(crate) use conjugate::conjugate_gradients;
 pub(crate) use logistic::{GatherSummary, LogisticPoint};
 pub use logistic::{LogisticRegression, LogisticRegressionModel, Penalty};
 pub(crate) use normal_equations::GatherRegression;

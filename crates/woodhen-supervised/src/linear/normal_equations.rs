@@ -83,7 +83,7 @@ impl RegressionStatistics {
     /// Minimises `|errors|² + l2 |w|²`, and also gives the whitening of that problem.
     pub(super) fn ridge(&self, l2: f64, monitor: &Monitor) -> Result<(LinearModel, Whitening)> {
         let width = self.inputs.n_columns();
-        let mut matrix: Vec<f64> = (0..width).flat_map(|column| self.products(column)).copied().collect();
+        let mut matrix = (0..width).map(|column| self.products(column)).collect::<Vec<_>>().concat();
         matrix.iter_mut().step_by(width + 1).for_each(|diagonal| *diagonal += l2);
         let whitening = Whitening::of(&matrix, width, monitor)?;
         let weights =

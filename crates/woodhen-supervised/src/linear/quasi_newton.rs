@@ -3,7 +3,7 @@
 //! It is L-BFGS from a preconditioner (Liu and Nocedal, 1989). With an L1 term each step stays in one
 //! orthant (Andrew and Gao, 2007), and the entries that are held at zero take no part in it.
 
-use std::collections::VecDeque;
+use std::{borrow::Cow, collections::VecDeque};
 
 use woodhen_core::{Error, Result, Task};
 use woodhen_kernels::linalg::{axpy, dot};
@@ -58,8 +58,12 @@ impl Norm {
     }
 }
 
-/// One step, and the change in the gradient over it.
-type Pair = [Vec<f64>; 2];
+/// One step, the change in the gradient over it, and their inner product.
+struct Pair {
+    step: Vec<f64>,
+    change: Vec<f64>,
+    curvature: f64,
+}
 
 pub(super) fn minimise(
     smooth: &mut impl Smooth,
@@ -68,8 +72,10 @@ pub(super) fn minimise(
     limits: Limits,
     task: &Task,
 ) -> Result<Minimum> {
-    let memory = if point.len() <= 1 << 14 { 30 } else { 8 };
-    let (what, vectors) = (format_args!("the search for {} coefficients", point.len()), 2 * memory + 10);
+    // Each iteration reads the pairs twice, which is cheap while they stay in cache, or few entries are free.
+    let memory = ((if norm.len > 0 { 1 << 18 } else { 1 << 17 }) / point.len()).clamp(8, 30);
+    let copies = if norm.len > 0 { 4 } else { 2 };
+    let (what, vectors) = (format_args!("the search for {} coefficients", point.len()), copies * memory + 10);
     task.monitor().check_memory(
         what,
         vectors as f64 * size_of_val(&*point) as f64,
@@ -97,11 +103,11 @@ pub(super) fn minimise(
         let line = Line { norm, point: &point, value, steepest: &steepest, direction: &direction };
         match line.search(smooth)? {
             Some((next, next_value, next_gradient)) => {
-                let mut pair = [next.clone(), next_gradient.clone()];
-                axpy(&mut pair[0], -1.0, &point);
-                axpy(&mut pair[1], -1.0, &gradient);
+                let (mut step, mut change) = (point, gradient);
+                step.iter_mut().zip(&next).for_each(|(entry, next)| *entry = next - *entry);
+                change.iter_mut().zip(&next_gradient).for_each(|(entry, next)| *entry = next - *entry);
                 pairs.truncate(memory - 1);
-                pairs.push_front(pair);
+                pairs.push_front(Pair { curvature: dot(&step, &change), step, change });
                 (point, value, gradient) = (next, next_value, next_gradient);
             }
             None if pairs.is_empty() || near => {
@@ -122,45 +128,65 @@ fn direction(
     pairs: &VecDeque<Pair>,
     task: &Task,
 ) -> Result<Vec<f64>> {
-    let held: Vec<usize> = (0..norm.len).filter(|&at| point[at] == 0.0 && steepest[at] == 0.0).collect();
-    let hold = |vector: &mut [f64]| held.iter().for_each(|&at| vector[at] = 0.0);
-    let free = |vector: &[f64]| {
-        let mut vector = vector.to_vec();
-        hold(&mut vector);
-        vector
+    let free = Free::of(norm, point, steepest);
+    let mut precondition = |vector: Vec<f64>| {
+        let mut whole = free.spread(vector, point.len());
+        smooth.precondition(&mut whole);
+        if free.0.is_some() { free.pick(&whole).into_owned() } else { whole }
     };
-    let mut direction: Vec<f64> = steepest.iter().map(|slope| -slope).collect();
+    let mut direction: Vec<f64> = free.pick(steepest).iter().map(|slope| -slope).collect();
     let mut used = Vec::new();
-    for [step, change] in pairs {
+    for pair in pairs {
         task.advance(0)?;
-        let whole = dot(step, change);
-        let curvature = whole - held.iter().map(|&at| step[at] * change[at]).sum::<f64>();
-        if whole > 0.0 && curvature > 0.1 * whole {
-            let share = dot(step, &direction) / curvature;
-            axpy(&mut direction, -share, change);
-            hold(&mut direction);
+        let (step, change) = (free.pick(&pair.step), free.pick(&pair.change));
+        let curvature = if free.0.is_some() { dot(&step, &change) } else { pair.curvature };
+        if pair.curvature > 0.0 && curvature > 0.1 * pair.curvature {
+            let share = dot(&step, &direction) / curvature;
+            axpy(&mut direction, -share, &change);
             used.push((step, change, curvature, share));
         }
     }
-    smooth.precondition(&mut direction);
-    if let Some(&(_, change, curvature, _)) = used.first() {
-        let mut conditioned = free(change);
-        smooth.precondition(&mut conditioned);
-        let scale = curvature / dot(&free(&conditioned), change);
+    direction = precondition(direction);
+    if let Some((_, change, curvature, _)) = used.first() {
+        let scale = curvature / dot(&precondition(change.to_vec()), change);
         direction.iter_mut().for_each(|entry| *entry *= scale);
     }
     for (step, change, curvature, share) in used.into_iter().rev() {
         task.advance(0)?;
-        hold(&mut direction);
-        let excess = share - dot(change, &direction) / curvature;
-        axpy(&mut direction, excess, step);
+        let excess = share - dot(&change, &direction) / curvature;
+        axpy(&mut direction, excess, &step);
     }
+    let mut direction = free.spread(direction, point.len());
     for ((entry, slope), at) in direction.iter_mut().zip(steepest).zip(&point[..norm.len]) {
-        if *at == 0.0 && *entry * slope >= 0.0 {
-            *entry = 0.0;
-        }
+        *entry = if (*at == 0.0) & (*entry * slope >= 0.0) { 0.0 } else { *entry };
     }
     Ok(direction)
+}
+
+/// The entries that are not held at zero, unless that is all of them. With an L1 term they are often few.
+struct Free(Option<Vec<usize>>);
+
+impl Free {
+    fn of(norm: Norm, point: &[f64], steepest: &[f64]) -> Self {
+        // Without a branch, which could not guess the pattern.
+        let (mut free, mut count) = (vec![0; norm.len], 0);
+        for (at, (entry, slope)) in point[..norm.len].iter().zip(steepest).enumerate() {
+            free[count] = at;
+            count += usize::from((*entry != 0.0) | (*slope != 0.0));
+        }
+        Self((count < norm.len).then(|| free[..count].iter().copied().chain(norm.len..point.len()).collect()))
+    }
+
+    fn pick<'a>(&self, whole: &'a [f64]) -> Cow<'a, [f64]> {
+        self.0.as_ref().map_or(whole.into(), |free| free.iter().map(|&at| whole[at]).collect())
+    }
+
+    fn spread(&self, picked: Vec<f64>, len: usize) -> Vec<f64> {
+        let Some(free) = &self.0 else { return picked };
+        let mut whole = vec![0.0; len];
+        free.iter().zip(picked).for_each(|(&at, entry)| whole[at] = entry);
+        whole
+    }
 }
 
 /// A point, the whole objective there, and the gradient of its smooth part.

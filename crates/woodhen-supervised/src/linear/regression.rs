@@ -13,7 +13,7 @@ use woodhen_kernels::{
 };
 
 use super::{
-    GatherRegression, LinearModel, RegressionStatistics, descent::Descent, leave_one_out,
+    GatherRegression, LinearModel, RegressionStatistics, conjugate, descent::Descent, leave_one_out,
     normal_equations::check_spreads, quasi_newton::Limits, working_set,
 };
 use crate::statistics::{self, Incremental, Origin, check_cells};
@@ -179,20 +179,23 @@ impl Problem {
         check_cells(&data, &matrix, [&columns])?;
         check_spreads(&inputs, columns.iter().chain([&spread]))?;
         target.iter_mut().for_each(|value| *value = spread.deviation(*value));
-        let (name, l1, l2, limits) = match self {
-            Self::Ridge(l2) => ("least squares", 0.0, l2, LIMITS),
-            Self::Lasso { l1, l2, limits } => ("lasso", l1 * spread.weight(), l2 * spread.weight(), limits),
-        };
-        let descent = Descent { name, columns: &columns, sample: None, n_outputs: 1, l1, l2, limits };
-        let loss = |model: &Affine, matrix: &Matrix| {
-            Ok(Loss::of(model, matrix, Targets::Values(&target), data.weights(), data.monitor())?)
-        };
-        let (mut weights, notes) = if l1 > 0.0 && !data.is_sparse() {
-            working_set::solve(&descent, &data, &matrix, loss)?
-        } else {
-            let solution =
-                descent.solve(vec![0.0; columns.len() + 1], data.monitor(), |model| loss(&model, &matrix))?;
-            (solution.point, solution.notes)
+        let (mut weights, notes) = match self {
+            Self::Ridge(l2) => conjugate::ridge(&data, &matrix, &columns, &target, l2, LIMITS)?,
+            Self::Lasso { l1, l2, limits } => {
+                let (l1, l2) = (l1 * spread.weight(), l2 * spread.weight());
+                let descent =
+                    Descent { name: "lasso", columns: &columns, sample: None, n_outputs: 1, l1, l2, limits };
+                let loss = |model: &Affine, matrix: &Matrix| {
+                    Ok(Loss::of(model, matrix, Targets::Values(&target), data.weights(), data.monitor())?)
+                };
+                if data.is_sparse() {
+                    let start = vec![0.0; columns.len() + 1];
+                    let solution = descent.solve(start, data.monitor(), |model| loss(&model, &matrix))?;
+                    (solution.point, solution.notes)
+                } else {
+                    working_set::solve(&descent, &data, &matrix, loss)?
+                }
+            }
         };
         weights.truncate(columns.len());
         Ok(LinearModel { inputs, function: Origin::of(&columns).affine(weights, vec![spread.mean()]), notes })

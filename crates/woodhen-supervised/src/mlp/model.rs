@@ -12,7 +12,7 @@ use woodhen_kernels::network::Network;
 
 use crate::{
     saving::saved_whole,
-    scoring::{self, classify_by_log_scores},
+    scoring::{self, Kept, classify_by_log_scores},
 };
 
 /// One layer of a network, whose units compute `inputs · weights + biases`.
@@ -39,12 +39,12 @@ impl Trained {
     }
 
     /// Each row's outputs, after `finish`.
-    fn outputs(
+    fn outputs<K: Kept>(
         &self,
         inputs: &Schema,
         data: &Dataset,
         finish: impl Fn(f32) -> f64 + Sync,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<Vec<K>> {
         const BLOCK_ROWS: usize = 48;
         let (matrix, n_outputs) = (inputs.align(data)?.finite_matrix()?, self.shape().1);
         let n_weights = self.network.sizes().windows(2).map(|pair| pair[0] * pair[1]).sum();
@@ -117,7 +117,7 @@ impl MlpModel {
         self.trained.shape() == (self.inputs.n_columns(), self.classes.len())
     }
 
-    fn log_scores(&self, data: &Dataset) -> Result<Vec<f64>> {
+    fn log_scores<K: Kept>(&self, data: &Dataset) -> Result<Vec<K>> {
         self.trained.outputs(&self.inputs, data, f64::from)
     }
 

@@ -2,7 +2,8 @@
 
 use woodhen_core::{Dataset, Error, Matrix, Monitor, Result};
 use woodhen_kernels::{
-    linalg::{Cholesky, View, axpy, product, symmetric_eigen},
+    linalg::{Cholesky, View, axpy, dot, product, symmetric_eigen},
+    matrix::transposed,
     moments::{Moment, Moments},
     scoring::Affine,
 };
@@ -34,7 +35,7 @@ pub(crate) fn check_spread(moment: &Moment, name: impl FnOnce() -> String) -> Re
 /// folded into the offsets. Only a mean far from zero is subtracted, which keeps sparse rows sparse.
 #[derive(Clone, Debug)]
 pub(crate) struct Origin {
-    subtracted: Vec<f64>,
+    pub subtracted: Vec<f64>,
     pub folded: Vec<f64>,
 }
 
@@ -92,11 +93,12 @@ impl Whitening {
             );
         }
         let directions = if size == 0 { Vec::new() } else { unit_directions(&correlations, size, monitor)? };
+        drop(correlations);
         let rank = directions.len() / size.max(1);
-        let mut basis = vec![0.0; width * rank];
+        let (mut basis, by_column) = (vec![0.0; width * rank], transposed(&directions, size));
         for (at, (&column, scale)) in varying.iter().zip(&scales).enumerate() {
             monitor.check()?;
-            let entries = directions[at..].iter().step_by(size);
+            let entries = &by_column[at * rank..];
             basis[column * rank..][..rank]
                 .iter_mut()
                 .zip(entries)
@@ -126,7 +128,7 @@ fn unit_directions(correlations: &[f64], size: usize, monitor: &Monitor) -> Resu
     if let Some(factor) = Cholesky::watched(correlations, size, monitor)? {
         let inverse = factor.inverse_lower(monitor)?;
         // The sum is the trace of the inverse, which bounds the least eigenvalue. None exceeds `size`.
-        if inverse.iter().map(|entry| entry * entry).sum::<f64>() * negligible * (size as f64) < 1.0 {
+        if dot(&inverse, &inverse) * negligible * (size as f64) < 1.0 {
             return Ok(inverse);
         }
     }

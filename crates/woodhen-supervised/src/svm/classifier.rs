@@ -5,12 +5,12 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
     ClassScores, ClassWeights, Classification, Classifier, ClassifierModel, Dataset, Error, ErrorKind,
-    Levels, Matrix, Model, Note, Result, RowClassifier, Schema, Sparse, Training,
+    Labels, Levels, Matrix, Model, Note, Result, RowClassifier, RowLabeller, Schema, Sparse, Training,
     display::{number, quoted, write_notes},
     ndarray::{Array1, Array2, ArrayView2},
     trial::{self, Trial},
 };
-use woodhen_kernels::{packed, svm::Kernel};
+use woodhen_kernels::{packed, scoring::Affine, svm::Kernel};
 
 use super::{
     decision::Scheme,
@@ -19,7 +19,7 @@ use super::{
     problem::Problem,
     sharing,
 };
-use crate::saving::saved_whole;
+use crate::{saving::saved_whole, scoring};
 
 /// A kernel needs a machine for each pair of classes.
 const MAX_PAIRED_CLASSES: usize = 500;
@@ -180,8 +180,7 @@ impl SvmModel {
     /// the margin are at -1 and 1.
     pub fn decision_values(&self, data: &Dataset) -> Result<Array2<f64>> {
         let count = self.machines.len();
-        let values =
-            self.machines.map_rows(&self.inputs, data, count, |values, out| out.copy_from_slice(values))?;
+        let values = self.machines.values(&self.inputs, data)?;
         Ok(Array2::from_shape_vec((values.len() / count, count), values).expect("whole rows"))
     }
 
@@ -240,6 +239,11 @@ impl SvmModel {
             && self.machines.is_consistent(count, self.inputs.n_columns())
     }
 
+    /// The linear functions, if a row's class is the one of highest decision value.
+    fn scoring_planes(&self) -> Option<&Affine> {
+        self.machines.planes().filter(|_| self.scheme == Scheme::Rest || self.classes.len() == 2)
+    }
+
     /// One classification for each whole set of machines.
     fn classify_each(&self, data: &Dataset) -> Result<Vec<Classification>> {
         let n_classes = self.classes.len();
@@ -272,6 +276,23 @@ impl ClassifierModel for SvmModel {
 
     fn classify(&self, data: &Dataset) -> Result<Classification> {
         Ok(self.classify_each(data)?.swap_remove(0))
+    }
+
+    fn predict(&self, data: &Dataset) -> Result<Labels> {
+        match self.scoring_planes() {
+            Some(planes) => Labels::new(
+                self.classes.clone(),
+                scoring::affine_scores(planes, self.classes.len(), &self.inputs, data)?,
+            ),
+            None => self.classify(data).map(Classification::into_labels),
+        }
+    }
+
+    fn row_labeller(&self) -> Option<RowLabeller<'_>> {
+        let planes = self.scoring_planes()?;
+        Some(scoring::row_labeller(self.classes.len(), |row, scores| {
+            scoring::affine_row(planes, row, scores)
+        }))
     }
 
     fn row_classifier(&self) -> RowClassifier<'_> {

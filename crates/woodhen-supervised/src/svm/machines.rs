@@ -1,6 +1,6 @@
 //! Fitted decision functions, which share their support vectors.
 
-use std::fmt;
+use std::{fmt, sync::OnceLock};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -11,13 +11,15 @@ use woodhen_core::{
 };
 use woodhen_kernels::{
     linalg::{axpy, dot},
-    memory::Aligned,
+    memory::{self, Aligned},
     packed,
-    svm::{Design, Kernel, Panel, Points, STRIP, Space},
+    scoring::{Affine, all_finite},
+    svm::{Kernel, Panel, Points, STRIP, Space},
     with_floats,
 };
 
 use super::options::{MAX_DEGREE, Solved};
+use crate::scoring;
 
 /// The support vectors whose kernel values are computed at once.
 const GROUP: usize = 32;
@@ -30,6 +32,9 @@ pub(super) struct Machines {
     #[serde(with = "packed")]
     pub objectives: Vec<f64>,
     pub support_rows: Vec<usize>,
+    /// A linear function in the form that predicts, made on first use.
+    #[serde(skip)]
+    planes: OnceLock<Affine>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,6 +85,7 @@ impl Machines {
             biases: solutions.iter().map(|solution| solution.bias).collect(),
             objectives: solutions.iter().map(|solution| solution.objective).collect(),
             support_rows,
+            planes: OnceLock::new(),
         }
     }
 
@@ -117,6 +123,26 @@ impl Machines {
         fits && width > 0 && self.len() == count && self.objectives.len() == count
     }
 
+    /// The decision functions, if they are linear.
+    pub fn planes(&self) -> Option<&Affine> {
+        let weights = self.weights()?;
+        Some(self.planes.get_or_init(|| {
+            Affine::new(
+                vec![0.0; weights.ncols()],
+                weights.t().iter().copied().collect(),
+                self.biases.clone(),
+            )
+        }))
+    }
+
+    /// The decision values of each row of `data`.
+    pub fn values(&self, inputs: &Schema, data: &Dataset) -> Result<Vec<f64>> {
+        match self.planes() {
+            Some(planes) => scoring::affine_outputs(planes, inputs, data),
+            None => self.map_rows(inputs, data, self.len(), |values, out| out.copy_from_slice(values)),
+        }
+    }
+
     /// For each row of `data`, `width` numbers that `finish` makes of its decision values.
     pub fn map_rows(
         &self,
@@ -125,24 +151,26 @@ impl Machines {
         width: usize,
         finish: impl Fn(&mut [f64], &mut [f64]) + Sync,
     ) -> Result<Vec<f64>> {
-        let data = inputs.align(data)?;
         data.check_outputs(width)?;
-        let matrix = data.finite_matrix()?;
-        let (task, mut out) =
-            (data.monitor().task("predicting", matrix.n_rows()), vec![0.0; matrix.n_rows() * width]);
-        let evaluator = match &self.function {
-            Function::Planes(weights) => {
-                Evaluator::Planes(Design::new(&matrix, vec![0.0; matrix.n_columns()]), weights)
-            }
-            Function::Expansion { kernel, vectors, coefficients } => {
-                let space = Space::exact(*kernel, vectors);
-                let points = |first: usize| space.points(vectors, first..vectors.n_rows().min(first + GROUP));
-                let groups = (0..vectors.n_rows()).step_by(GROUP).map(points).collect();
-                Evaluator::Expansion(space, groups, coefficients)
-            }
+        let mut out = memory::zeroed(data.n_rows() * width);
+        let Some((kernel, vectors, coefficients)) = self.expansion() else {
+            let mut values = self.values(inputs, data)?;
+            let rows = values.par_chunks_mut(self.len()).zip(out.par_chunks_mut(width));
+            rows.with_min_len(1024).for_each(|(values, out)| finish(values, out));
+            return Ok(out);
         };
-        // A block's sums should stay in cache.
-        let block_rows = if self.len() <= 64 { 2 * STRIP } else { STRIP };
+        let data = inputs.align(data)?;
+        let (matrix, task) = (data.finite_matrix()?, data.monitor().task("predicting", data.n_rows()));
+        let space = Space::exact(kernel, vectors);
+        let points = |first: usize| space.points(vectors, first..vectors.n_rows().min(first + GROUP));
+        let groups = (0..vectors.n_rows()).step_by(GROUP).map(points).collect();
+        // A block's sums should stay in cache. Each sparse cell is looked up once for each block.
+        let block_rows = match self.len() {
+            ..=16 if space.is_sparse() => 8 * STRIP,
+            ..=64 => 2 * STRIP,
+            _ => STRIP,
+        };
+        let evaluator = Evaluator { space, groups, coefficients };
         out.par_chunks_mut(block_rows * width).enumerate().try_for_each(|(block, out)| {
             let rows = block * block_rows..block * block_rows + out.len() / width;
             let mut sums = Aligned::zeroed(self.len() * block_rows);
@@ -174,13 +202,13 @@ impl Machines {
             let likeness = Aligned::zeroed(panels.len() * BLOCK);
             (Points::with_room(&space), space, panels, likeness, coefficients.transposed())
         });
+        let planes = self.planes();
         move |row, values| {
+            if let Some(planes) = planes {
+                return scoring::affine_row(planes, row, values);
+            }
             row.finite_numbers()?;
-            if let Function::Planes(weights) = &self.function {
-                for (value, weights) in values.iter_mut().zip(weights.chunks_exact(row.numbers().len())) {
-                    *value = row.non_zero().map(|(column, cell)| cell * weights[column]).sum();
-                }
-            } else if let Some((point, space, panels, likeness, by_machine)) = &mut packed {
+            if let Some((point, space, panels, likeness, by_machine)) = &mut packed {
                 point.clear();
                 point.push_cells(space, row.non_zero());
                 panels
@@ -262,9 +290,10 @@ impl Machines {
     }
 }
 
-enum Evaluator<'a> {
-    Planes(Design, &'a [f64]),
-    Expansion(Space, Vec<Points<f64>>, &'a Sparse),
+struct Evaluator<'a> {
+    space: Space,
+    groups: Vec<Points<f64>>,
+    coefficients: &'a Sparse,
 }
 
 impl Evaluator<'_> {
@@ -277,27 +306,16 @@ impl Evaluator<'_> {
         stride: usize,
         task: &Task,
     ) -> Result<()> {
-        match self {
-            Self::Planes(design, weights) => {
-                for (weights, sums) in weights.chunks_exact(design.width()).zip(sums.chunks_exact_mut(stride))
-                {
-                    task.advance(0)?;
-                    design.dots(rows.clone(), weights, sums);
-                }
-            }
-            Self::Expansion(space, groups, coefficients) => {
-                let panel = Panel::new(space, &space.points(matrix, rows));
-                let mut values = Aligned::zeroed(GROUP * panel.stride());
-                for (first, group) in (0..).step_by(GROUP).zip(groups) {
-                    task.advance(0)?;
-                    let count = GROUP.min(coefficients.n_rows() - first);
-                    panel.values(group, 0..count, &mut values);
-                    for (vector, likeness) in (first..first + count).zip(values.chunks_exact(panel.stride()))
-                    {
-                        for (machine, coefficient) in coefficients.cells(vector) {
-                            axpy(&mut sums[machine * stride..][..likeness.len()], coefficient, likeness);
-                        }
-                    }
+        let Self { space, groups, coefficients } = self;
+        let panel = Panel::new(space, &space.points(matrix, rows));
+        let mut values = Aligned::zeroed(GROUP * panel.stride());
+        for (first, group) in (0..).step_by(GROUP).zip(groups) {
+            task.advance(0)?;
+            let count = GROUP.min(coefficients.n_rows() - first);
+            panel.values(group, 0..count, &mut values);
+            for (vector, likeness) in (first..first + count).zip(values.chunks_exact(panel.stride())) {
+                for (machine, coefficient) in coefficients.cells(vector) {
+                    axpy(&mut sums[machine * stride..][..likeness.len()], coefficient, likeness);
                 }
             }
         }
@@ -306,7 +324,7 @@ impl Evaluator<'_> {
 }
 
 fn check_finite(values: &[f64], row: impl Fn() -> String) -> Result<()> {
-    match values.iter().fold(true, |all, value| all & value.is_finite()) {
+    match all_finite(values) {
         true => Ok(()),
         false => Err(Error::data(format!(
             "{} holds numbers so large that its decision value overflows; correct them",

@@ -162,8 +162,7 @@ impl SvrModel {
 
 impl RegressorModel for SvrModel {
     fn predict(&self, data: &Dataset) -> Result<Vec<f64>> {
-        self.machines
-            .map_rows(&self.inputs, data, self.machines.len(), |values, out| out.copy_from_slice(values))
+        self.machines.values(&self.inputs, data)
     }
 
     fn row_regressor(&self) -> RowRegressor<'_> {

@@ -280,3 +280,38 @@ fn logistic_regression_says_whether_it_converged() {
     };
     assert!(converged(1000) && !converged(1));
 }
+
+#[test]
+fn wide_ridge_by_iteration_gives_the_solution_of_the_normal_equations() {
+    let (mut stream, mut cells) = (random::stream(4, 0), SparseBuilder::new(520, 0));
+    for _ in 0..40 {
+        // One column lies far from zero, and one is in huge units.
+        cells.push(0, 1e3 + stream.random_range(0.0..1.0));
+        cells.push(1, stream.random_range(-1e6..1e6));
+        (0..20).for_each(|at| {
+            cells.push(2 + 25 * at + stream.random_range(0..25), stream.random_range(0.0..3.0))
+        });
+        cells.end_row();
+    }
+    let mut features = Features::new();
+    features.push_block(Names::numbered("x", 0..520), cells.finish());
+    let target: Vec<f64> = (0..40).map(|_| stream.random_range(0.0..1.0)).collect();
+    let data = Dataset::new(40, features).unwrap().with_target_values(target).unwrap();
+    let data = data.with_weights((0..40).map(|row| f64::from(1 + row % 3))).unwrap();
+    let (iterated, exact) =
+        (Ridge::new(0.5).fit(&data).unwrap(), Ridge::new(0.5).fit_batches([Ok(data)]).unwrap());
+    assert_eq!(iterated.notes(), []);
+    assert_close(iterated.coefficients(), exact.coefficients(), 1e-6);
+}
+
+#[test]
+fn logistic_regression_on_few_rows_of_many_columns_reaches_its_minimum() {
+    let (x, classes) = random_problem(5, 80, 260, 3);
+    let x = &x / &x.std_axis(Axis(0), 0.0);
+    let data = Dataset::from(x.clone()).with_labels(classes.iter().copied()).unwrap();
+    let model = LogisticRegression::new().tolerance(1e-13).fit(&data).unwrap();
+    let mut errors = model.predict_proba(&data).unwrap().into_array();
+    classes.iter().enumerate().for_each(|(row, &class)| errors[[row, class]] -= 1.0);
+    assert_close(&-errors.t().dot(&x), model.coefficients(), 1e-4);
+    assert!(model.iterations() < 100, "{model}");
+}

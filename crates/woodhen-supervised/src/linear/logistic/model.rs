@@ -12,7 +12,7 @@ use woodhen_kernels::scoring::Affine;
 
 use crate::{
     saving::saved_whole,
-    scoring::{self, classify_by_log_scores},
+    scoring::{self, Kept, classify_by_log_scores},
 };
 
 /// Two classes need only the log-odds of the second.
@@ -62,20 +62,12 @@ impl LogisticRegressionModel {
         self.scores.shape() == (self.inputs.n_columns(), n_outputs(self.classes.len()))
     }
 
-    fn log_scores(&self, data: &Dataset) -> Result<Vec<f64>> {
-        let outputs = scoring::affine_outputs(&self.scores, &self.inputs, data)?;
-        Ok(if self.n_reference() == 0 {
-            outputs
-        } else {
-            outputs.into_iter().flat_map(|odds| [0.0, odds]).collect()
-        })
+    fn log_scores<K: Kept>(&self, data: &Dataset) -> Result<Vec<K>> {
+        scoring::affine_scores(&self.scores, self.classes.len(), &self.inputs, data)
     }
 
     fn row_scorer(&self) -> impl FnMut(&Row, &mut [f64]) -> Result<()> + Send {
-        |row, scores| {
-            scores[0] = 0.0;
-            scoring::affine_row(&self.scores, row, &mut scores[self.n_reference()..])
-        }
+        |row, scores| scoring::affine_row(&self.scores, row, scores)
     }
 }
 

@@ -4,11 +4,12 @@
 
 use woodhen_core::Result;
 use woodhen_kernels::{
-    linalg::{Cholesky, axpy, dot},
+    linalg::{Cholesky, Real, View, axpy, dot},
     reduce,
 };
 
 use super::{CHUNK, Solver};
+use crate::linear::conjugate_gradients;
 
 /// With more columns than this, the Hessian is never formed.
 pub(super) const MAX_FACTORED: usize = 1024;
@@ -27,10 +28,51 @@ pub(super) fn newton(
         direction[solver.design.width()] /= typical_curvature;
         Ok(Some(direction))
     } else if solver.design.width() <= MAX_FACTORED {
-        factored(solver, free, descent)
+        by_rows(solver, free, descent)?
+            .map_or_else(|| factored(solver, free, descent), |found| Ok(Some(found)))
     } else {
-        conjugate_gradients(solver, free, descent, is_precise).map(Some)
+        iterated(solver, free, descent, is_precise).map(Some)
     }
+}
+
+/// Solves through the free rows' products with each other, if there are fewer of them than columns. This
+/// cancels beside a column of huge numbers, so it gives `None` unless the answer checks out.
+fn by_rows(solver: &Solver<'_>, free: &[(usize, f64)], descent: &[f64]) -> Result<Option<Vec<f64>>> {
+    let (design, count) = (&solver.design, free.len());
+    let width = design.width();
+    if width < 32 || 2 * count >= width + design.cells_per_row() {
+        return Ok(None);
+    }
+    let roots: Vec<f64> = free.iter().map(|row| row.1.sqrt()).collect();
+    let (mut rows, mut gram) = (vec![0.0; count * width], vec![0.0; count * count]);
+    for ((row, root), out) in free.iter().zip(&roots).zip(rows.chunks_exact_mut(width)) {
+        design.add_row(row.0, *root, out);
+    }
+    f64::lower_gram(View::new(&rows, count, width).t(), &mut gram, solver.task)?;
+    gram.iter_mut().step_by(count + 1).for_each(|diagonal| *diagonal += 1.0);
+    let Ok(factor) = Cholesky::new(&gram, count) else { return Ok(None) };
+    let products = |vector: &[f64]| rows.chunks_exact(width).map(|row| dot(row, vector)).collect::<Vec<_>>();
+    let subtract = |factors: &[f64], sums: &mut [f64]| {
+        rows.chunks_exact(width).zip(factors).for_each(|(row, factor)| axpy(sums, -factor, row));
+    };
+
+    // `pulls` become each scaled row's product with the direction, bias included.
+    let mut solved = [products(&descent[..width]), roots.clone()].concat();
+    factor.solve(&mut solved);
+    let (pulls, per_bias) = solved.split_at_mut(count);
+    let stiffness = dot(&roots, per_bias);
+    let of_bias = (descent[width] - dot(&roots, pulls)) / stiffness;
+    axpy(pulls, of_bias, per_bias);
+    let mut direction = descent.to_vec();
+    subtract(pulls, &mut direction[..width]);
+    direction[width] = of_bias;
+
+    axpy(pulls, -1.0, &products(&direction[..width]));
+    axpy(pulls, -of_bias, &roots);
+    let mut unsolved = vec![0.0; width];
+    subtract(pulls, &mut unsolved);
+    let error = dot(&unsolved, &unsolved) + dot(&roots, pulls).powi(2) / stiffness;
+    Ok((error <= 1e-6 * dot(descent, &direction)).then_some(direction))
 }
 
 fn factored(solver: &Solver<'_>, free: &[(usize, f64)], descent: &[f64]) -> Result<Option<Vec<f64>>> {
@@ -54,7 +96,7 @@ fn factored(solver: &Solver<'_>, free: &[(usize, f64)], descent: &[f64]) -> Resu
 
 /// An approximate solution, preconditioned by the Hessian's diagonal. If it `is_precise`, it also leaves
 /// little of the gradient, which a column of huge numbers can hold without affecting the objective.
-fn conjugate_gradients(
+fn iterated(
     solver: &Solver<'_>,
     free: &[(usize, f64)],
     descent: &[f64],
@@ -62,43 +104,31 @@ fn conjugate_gradients(
 ) -> Result<Vec<f64>> {
     const MAX_STEPS: usize = 250;
     let width = solver.design.width();
-    let mut diagonal = solver.accumulate(free.len(), |at, sums| {
-        solver.design.add_squares(free[at].0, free[at].1, sums);
+    let design = &solver.design;
+    let mut diagonal = design.accumulate(free.len(), |at, sums| {
+        design.add_squares(free[at].0, free[at].1, sums);
         sums[width] += free[at].1;
     });
     diagonal[..width].iter_mut().for_each(|entry| *entry += 1.0);
-    let preconditioned =
-        |vector: &[f64]| vector.iter().zip(&diagonal).map(|(value, entry)| value / entry).collect::<Vec<_>>();
-    let (mut solution, mut remainder) = (vec![0.0; width + 1], descent.to_vec());
-    let mut heading = preconditioned(&remainder);
-    let (mut size, mut total_gain) = (dot(&remainder, &heading), 0.0);
-    let most_left = if is_precise { 1e-4 * dot(descent, descent) } else { f64::INFINITY };
-    for step in 1..=MAX_STEPS {
+    let times = |heading: &[f64]| {
         solver.task.advance(0)?;
-        let mut image = solver.accumulate(free.len(), |at, sums| {
+        let mut image = design.accumulate(free.len(), |at, sums| {
             let (row, curvature) = free[at];
-            solver.add_row(
+            design.add_row_and_one(
                 row,
-                curvature * (solver.design.dot(row, &heading[..width]) + heading[width]),
+                curvature * (design.dot(row, &heading[..width]) + heading[width]),
                 sums,
             );
         });
         axpy(&mut image[..width], 1.0, &heading[..width]);
-        let length = size / dot(&heading, &image);
-        if !(length > 0.0 && length.is_finite()) {
-            break;
-        }
-        axpy(&mut solution, length, &heading);
-        axpy(&mut remainder, -length, &image);
-        // Nash's rule: stop once a step gains much less than the average so far.
-        total_gain += length * size;
-        if step as f64 * length * size <= 0.03 * total_gain && dot(&remainder, &remainder) <= most_left {
-            break;
-        }
-        let mut next = preconditioned(&remainder);
-        let next_size = dot(&remainder, &next);
-        axpy(&mut next, next_size / size, &heading);
-        (heading, size) = (next, next_size);
-    }
-    Ok(solution)
+        Ok(image)
+    };
+    let most_left = if is_precise { 1e-4 * dot(descent, descent) } else { f64::INFINITY };
+    let (mut steps, mut total_gain) = (0.0, 0.0);
+    // Nash's rule: stop once a step gains much less than the average so far.
+    let is_done = |gain: f64, remainder: &[f64]| {
+        (steps, total_gain) = (steps + 1.0, total_gain + gain);
+        steps * gain <= 0.03 * total_gain && dot(remainder, remainder) <= most_left
+    };
+    Ok(conjugate_gradients(descent, &diagonal, MAX_STEPS, times, is_done)?.0)
 }

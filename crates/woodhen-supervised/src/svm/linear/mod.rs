@@ -117,26 +117,6 @@ impl<'a> Solver<'a> {
             self.design.dots(chunk * CHUNK..chunk * CHUNK + out.len(), weights, out);
         });
     }
-
-    /// Adds up what `add` does for each of `0..count` to a vector with a place for each column and the bias.
-    fn accumulate(&self, count: usize, add: impl Fn(usize, &mut [f64]) + Sync) -> Vec<f64> {
-        let size = self.design.width() + 1;
-        let chunk = CHUNK.max(16 * size / self.design.cells_per_row().max(1));
-        let part = |span: std::ops::Range<usize>| {
-            let mut sums = vec![0.0; size];
-            span.for_each(|at| add(at, &mut sums));
-            sums
-        };
-        reduce::in_order(count, chunk, part, reduce::added)
-    }
-
-    /// Adds `factor` times a row, followed by a 1, to `sums`.
-    fn add_row(&self, row: usize, factor: f64, sums: &mut [f64]) {
-        if factor != 0.0 {
-            self.design.add_row(row, factor, sums);
-            sums[self.design.width()] += factor;
-        }
-    }
 }
 
 /// Adds up two numbers for each row.

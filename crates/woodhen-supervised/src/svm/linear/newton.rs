@@ -130,8 +130,8 @@ impl State {
         });
         std::mem::swap(&mut self.plane.dual.multipliers, spare);
         let (new, old) = (&self.plane.dual.multipliers, &*spare);
-        let change = solver.accumulate(new.len(), |row, sums| {
-            solver.add_row(row, if afresh { new[row] } else { new[row] - old[row] }, sums);
+        let change = solver.design.accumulate(new.len(), |row, sums| {
+            solver.design.add_row_and_one(row, if afresh { new[row] } else { new[row] - old[row] }, sums);
         });
         self.combination = if afresh {
             change
