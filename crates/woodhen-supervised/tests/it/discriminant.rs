@@ -138,8 +138,8 @@ fn few_rows_for_the_columns_are_shrunk_by_default() {
     assert_eq!(Lda::new().fit(&shares).unwrap().shrinkage(), 0.0);
 }
 
-/// Two classes of rows whose noise is a smooth curve plus a little roughness, set apart by `gap` in each column.
-fn curves(n_rows: usize, seed: u64, gap: impl Fn(usize) -> f64) -> Dataset {
+/// Two classes of rows whose noise is a smooth curve plus some `roughness`, set apart by a zigzag.
+fn curves(n_rows: usize, seed: u64, roughness: f64) -> Dataset {
     let (mut stream, width) = (random::stream(seed, 0), 120);
     let mut cells = Vec::new();
     for row in 0..n_rows {
@@ -147,25 +147,27 @@ fn curves(n_rows: usize, seed: u64, gap: impl Fn(usize) -> f64) -> Dataset {
         for column in 0..width {
             let wave = |(at, size): (usize, &f64)| size * ((at * column) as f64 / 38.0).cos();
             let smooth: f64 = waves.iter().enumerate().map(wave).sum();
-            cells.push(smooth + stream.random_range(-0.4..0.4) + (row % 2) as f64 * gap(column));
+            let zigzag = (row % 2) as f64 * [0.15, -0.15][column % 2];
+            cells.push(smooth + roughness * (stream.random_range(-1.0..1.0) + zigzag));
         }
     }
-    Dataset::from_row_major(width, cells)
-        .unwrap()
-        .with_labels((0..n_rows).map(|row| (row % 2) as u32))
-        .unwrap()
+    let classes = (0..n_rows).map(|row| (row % 2) as u32);
+    Dataset::from_row_major(width, cells).unwrap().with_labels(classes).unwrap()
 }
 
 #[test]
-fn the_automatic_share_suits_the_inverse_of_strongly_correlated_columns() {
-    let gap = |column: usize| if column.is_multiple_of(2) { 0.04 } else { -0.04 };
-    let (train, test) = (curves(140, 1, gap), curves(2000, 2, gap));
-    let n_wrong = |lda: Lda| {
-        let (predicted, truth) = (lda.fit(&train).unwrap().predict(&test).unwrap(), test.labels().unwrap());
-        predicted.iter().zip(truth.iter()).filter(|(a, b)| a != b).count()
-    };
-    // The oracle-approximating share is about 0.04 here.
-    let automatic = n_wrong(Lda::new());
-    assert!(automatic + 20 < n_wrong(Lda::new().shrinkage(0.04)), "{automatic}");
-    assert!(Lda::new().fit(&train).unwrap().shrinkage() > 0.1);
+fn the_automatic_share_beats_each_rule_where_that_rule_fails() {
+    // The first is about the oracle-approximating share, and the second is `d / (d + n)`.
+    for (roughness, share) in [(1.0, 0.057), (0.3, 120.0 / 260.0)] {
+        let test = curves(1000, 0, roughness);
+        let n_wrong = |lda: Lda| -> usize {
+            let of_seed = |seed| {
+                let predicted = lda.fit(&curves(140, seed, roughness)).unwrap().predict(&test).unwrap();
+                predicted.iter().zip(test.labels().unwrap().iter()).filter(|(a, b)| a != b).count()
+            };
+            (1..=6).map(of_seed).sum()
+        };
+        let (automatic, fixed) = (n_wrong(Lda::new()), n_wrong(Lda::new().shrinkage(share)));
+        assert!(automatic + 60 < fixed, "{automatic} against {fixed}");
+    }
 }
