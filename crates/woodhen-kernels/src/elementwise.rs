@@ -1,4 +1,4 @@
-//! The exponential and softmax, in forms that the compiler can vectorise.
+//! The exponential, the logarithm and softmax, in forms that the compiler can vectorise.
 //!
 //! ```
 //! let mut scores = [0.0, 0.0, 1000.0, f64::NEG_INFINITY];
@@ -54,6 +54,59 @@ macro_rules! impl_exp {
 }
 impl_exp!(f32, degree 7, from -86.5 to 89.0, ln2 0.693_359_4 + -2.121_944_4e-4);
 impl_exp!(f64, degree 13, from -707.5 to 710.0, ln2 0.693_147_180_369_123_8 + 1.908_214_929_270_587_7e-10);
+
+/// The logarithm of a number above zero, within a unit in the last place, for use in a plain loop inside
+/// [`simd::vectorize`]. Infinity and NaN pass through. Every level gives the same bits.
+#[inline(always)]
+pub fn ln(value: f64) -> f64 {
+    const LIFT: u32 = 54;
+    let tiny = value < f64::MIN_POSITIVE;
+    let (power, fraction) = near_one(if tiny { value * (1_u64 << LIFT) as f64 } else { value });
+    let exponent = exponent(power) - if tiny { f64::from(LIFT) } else { 0.0 };
+    let result = ln_of_parts(exponent, fraction - 1.0);
+    if value < f64::INFINITY { result } else { value }
+}
+
+/// As [`ln`] of one more than a number above -1, without the error of adding that one.
+#[inline(always)]
+pub fn ln_1p(value: f64) -> f64 {
+    let sum = 1.0 + value;
+    let (power, fraction) = near_one(sum);
+    // What the sum lost, on the fraction's scale. Twice the inverse power is a float even for the greatest.
+    let lost = (value - (sum - 1.0)) * (0.5 * f64::from_bits(2.0_f64.to_bits().wrapping_sub(power)));
+    let result = ln_of_parts(exponent(power), (fraction - 1.0) + lost);
+    if value < f64::INFINITY { result } else { value }
+}
+
+/// A normal number as a power of two, in the place of a float's exponent, times a fraction within a factor
+/// of the root of 2 from 1.
+#[inline(always)]
+fn near_one(value: f64) -> (u64, f64) {
+    let power = value.to_bits().wrapping_sub(std::f64::consts::FRAC_1_SQRT_2.to_bits()) & 0xfff << 52;
+    (power, f64::from_bits(value.to_bits().wrapping_sub(power)))
+}
+
+/// Unlike a cast, this vectorises at every level.
+#[inline(always)]
+fn exponent(power: u64) -> f64 {
+    const WHOLE: f64 = (1_u64 << 52) as f64;
+    f64::from_bits(power.wrapping_add(1.0_f64.to_bits()) >> 52 | WHOLE.to_bits()) - (WHOLE + 1023.0)
+}
+
+/// `exponent ln 2 + ln(1 + rest)`, by the series of `2 atanh(rest / (2 + rest))`. Its leading terms are
+/// rewritten in `rest`, which is exact, so that the quotient's error reaches only a small correction.
+#[inline(always)]
+fn ln_of_parts(exponent: f64, rest: f64) -> f64 {
+    const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
+    let ratio = rest / (2.0 + rest);
+    let (square, half_square) = (ratio * ratio, 0.5 * rest * rest);
+    let (fourth, term) = (square * square, |power: f64| 2.0 / power);
+    let pair = |power: f64| term(power) + term(power + 2.0) * square;
+    let high = pair(11.0) + fourth * (pair(15.0) + fourth * term(19.0));
+    let series = square * ((pair(3.0) + fourth * pair(7.0)) + (fourth * fourth) * high);
+    let correction = half_square - (ratio * (half_square + series) + exponent * LN_2[1]);
+    exponent * LN_2[0] + (rest - correction)
+}
 
 /// Replaces each value by its exponential.
 pub fn exp<T: Exp>(values: &mut [T]) {

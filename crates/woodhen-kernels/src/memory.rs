@@ -33,6 +33,13 @@ pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
     buffer
 }
 
+/// The items of an iterator that knows its length, on huge pages if they are many.
+pub fn collected<T>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut buffer = with_capacity(items.size_hint().0);
+    buffer.extend(items);
+    buffer
+}
+
 /// Numbers that start on a cache line, so that no vector load straddles two.
 #[derive(Debug)]
 pub struct Aligned<T> {

@@ -77,10 +77,5 @@ impl From<Sparse> for Matrix {
 
 /// The position of the first value that passes `test`, searched in parallel.
 fn position<T: Float>(values: &[T], test: impl Fn(f64) -> bool + Sync) -> Option<usize> {
-    use rayon::prelude::*;
-    const BLOCK: usize = 1 << 16;
-    // A fold without an early exit vectorises.
-    let holds = |block: &[T]| block.iter().fold(false, |found, value| found | test(value.to_f64()));
-    let block = values.par_chunks(BLOCK).position_first(holds)?;
-    Some(block * BLOCK + values[block * BLOCK..].iter().position(|value| test(value.to_f64()))?)
+    crate::reduce::position(values, |value| test(value.to_f64()))
 }

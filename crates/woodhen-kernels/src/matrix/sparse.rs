@@ -2,9 +2,9 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{memory, packed};
+use crate::{memory, packed, reduce};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Csr {
     n_columns: usize,
     starts: Vec<usize>,
@@ -44,7 +44,38 @@ impl fmt::Display for CsrFault {
 /// A matrix in compressed sparse row form. Each row's column indices ascend. A stored value may be
 /// zero or NaN.
 #[derive(Clone)]
-pub struct Sparse(Arc<Csr>);
+pub struct Sparse {
+    pattern: Arc<Pattern>,
+    values: Arc<Vec<f64>>,
+}
+
+/// Which cells are stored. Matrices that differ only in their values share it.
+struct Pattern {
+    n_columns: usize,
+    starts: Vec<usize>,
+    columns: Vec<u32>,
+}
+
+impl Csr {
+    fn into_matrix(self) -> Sparse {
+        let Self { n_columns, starts, columns, values } = self;
+        Sparse { pattern: Arc::new(Pattern { n_columns, starts, columns }), values: Arc::new(values) }
+    }
+}
+
+/// Whether every row ascends and stays within the width. Rows are too short to vectorise one by one, so this
+/// counts the descents in all the columns, and asks whether those between rows account for them.
+fn is_in_order(n_columns: usize, starts: &[usize], columns: &[u32]) -> bool {
+    let Some(last) = columns.len().checked_sub(1) else { return true };
+    let mut descents = reduce::count_pairs(&columns[..last], &columns[1..], |a, b| a >= b);
+    for end in starts.windows(2).filter(|span| span[0] < span[1]).map(|span| span[1]) {
+        if columns[end - 1] as usize >= n_columns {
+            return false;
+        }
+        descents -= usize::from(end <= last && columns[end - 1] >= columns[end]);
+    }
+    descents == 0
+}
 
 impl Sparse {
     /// Takes the three arrays without copying them, sorting any row that is out of order.
@@ -63,6 +94,9 @@ impl Sparse {
         if starts.first() != Some(&0) || starts.last() != Some(&values.len()) || !starts.is_sorted() {
             return Err(CsrFault::Starts);
         }
+        if is_in_order(n_columns, &starts, &columns) {
+            return Ok(Csr { n_columns, starts, columns, values }.into_matrix());
+        }
         let ascend = |row: &[u32]| row.windows(2).fold(true, |all, pair| all & (pair[0] < pair[1]));
         for (row, span) in starts.windows(2).enumerate() {
             let (columns, values) = (&mut columns[span[0]..span[1]], &mut values[span[0]..span[1]]);
@@ -80,49 +114,49 @@ impl Sparse {
                 return Err(CsrFault::OutOfRange(row));
             }
         }
-        Ok(Self(Arc::new(Csr { n_columns, starts, columns, values })))
+        Ok(Csr { n_columns, starts, columns, values }.into_matrix())
     }
 
     /// A matrix with nothing stored.
     pub fn zeros(n_rows: usize, n_columns: usize) -> Self {
-        Self(Arc::new(Csr { n_columns, starts: vec![0; n_rows + 1], columns: vec![], values: vec![] }))
+        Csr { n_columns, starts: vec![0; n_rows + 1], columns: vec![], values: vec![] }.into_matrix()
     }
 
     /// The number of rows.
     #[inline]
     pub fn n_rows(&self) -> usize {
-        self.0.starts.len() - 1
+        self.pattern.starts.len() - 1
     }
 
     /// The number of columns.
     #[inline]
     pub fn n_columns(&self) -> usize {
-        self.0.n_columns
+        self.pattern.n_columns
     }
 
     /// Where each row starts in [`columns`](Self::columns) and [`values`](Self::values), then their length.
     #[inline]
     pub fn starts(&self) -> &[usize] {
-        &self.0.starts
+        &self.pattern.starts
     }
 
     /// The column of each stored value.
     #[inline]
     pub fn columns(&self) -> &[u32] {
-        &self.0.columns
+        &self.pattern.columns
     }
 
     /// The stored values.
     #[inline]
     pub fn values(&self) -> &[f64] {
-        &self.0.values
+        &self.values
     }
 
     /// The columns and values stored for one row.
     #[inline]
     pub fn row(&self, row: usize) -> (&[u32], &[f64]) {
-        let span = self.0.starts[row]..self.0.starts[row + 1];
-        (&self.0.columns[span.clone()], &self.0.values[span])
+        let span = self.pattern.starts[row]..self.pattern.starts[row + 1];
+        (&self.pattern.columns[span.clone()], &self.values[span])
     }
 
     /// The stored cells of one row, as column and value.
@@ -154,8 +188,7 @@ impl Sparse {
     /// The same cells holding other values, one for each of [`values`](Self::values).
     pub fn with_values(&self, values: Vec<f64>) -> Self {
         assert_eq!(values.len(), self.values().len());
-        let (starts, columns) = (self.starts().to_vec(), self.columns().to_vec());
-        Self(Arc::new(Csr { n_columns: self.n_columns(), starts, columns, values }))
+        Self { pattern: self.pattern.clone(), values: Arc::new(values) }
     }
 
     /// The transpose, whose rows are this matrix's columns.
@@ -172,7 +205,7 @@ impl Sparse {
                 next[column] += 1;
             }
         }
-        Self(Arc::new(Csr { n_columns: self.n_rows(), starts, columns, values }))
+        Csr { n_columns: self.n_rows(), starts, columns, values }.into_matrix()
     }
 }
 
@@ -219,7 +252,17 @@ impl fmt::Debug for Sparse {
 
 impl Serialize for Sparse {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(serializer)
+        #[derive(Serialize)]
+        struct Csr<'a> {
+            n_columns: usize,
+            starts: &'a [usize],
+            #[serde(with = "packed")]
+            columns: &'a [u32],
+            #[serde(with = "packed")]
+            values: &'a [f64],
+        }
+        let Pattern { n_columns, starts, columns } = &*self.pattern;
+        Csr { n_columns: *n_columns, starts, columns, values: &self.values }.serialize(serializer)
     }
 }
 

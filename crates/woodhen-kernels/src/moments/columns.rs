@@ -94,6 +94,12 @@ impl Deref for Moments {
     }
 }
 
+impl From<Moments> for Vec<Moment> {
+    fn from(moments: Moments) -> Self {
+        moments.0
+    }
+}
+
 impl FromIterator<Moment> for Moments {
     fn from_iter<I: IntoIterator<Item = Moment>>(columns: I) -> Self {
         Self(columns.into_iter().collect())

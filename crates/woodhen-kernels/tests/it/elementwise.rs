@@ -1,5 +1,5 @@
 use woodhen_kernels::{
-    elementwise::{exp, log_sum_exp, softmax},
+    elementwise::{exp, ln, ln_1p, log_sum_exp, softmax},
     simd::Level,
 };
 
@@ -43,4 +43,18 @@ fn equal_infinite_scores_share_their_probability() {
     softmax(&mut scores, 2);
     assert_eq!(scores, [0.5, 0.5, 1.0, 0.0, 0.5, 0.5]);
     assert_eq!([log_sum_exp(&[]), log_sum_exp(&[f64::NEG_INFINITY; 2])], [f64::NEG_INFINITY; 2]);
+}
+
+#[test]
+fn logarithms_are_within_a_unit_in_the_last_place() {
+    let agrees = |ours: f64, theirs: f64| ours.to_bits().abs_diff(theirs.to_bits()) <= 1;
+    let every_size = (1..f64::MAX.to_bits()).step_by(92_188_684_372_273).map(f64::from_bits);
+    let near_one = (1..30_000).map(|step| f64::from(step) / 9973.0);
+    for value in every_size.chain(near_one).chain([1.0, f64::MAX, f64::MIN_POSITIVE, f64::INFINITY]) {
+        assert!(agrees(ln(value), value.ln()), "ln {value:e}");
+        assert!(agrees(ln_1p(value), value.ln_1p()), "ln_1p {value:e}");
+        assert!(value >= 1.0 || agrees(ln_1p(-value), (-value).ln_1p()), "ln_1p -{value:e}");
+    }
+    assert_eq!((ln(1.0), ln_1p(0.0)), (0.0, 0.0));
+    assert!(ln(f64::NAN).is_nan() && ln_1p(f64::NAN).is_nan());
 }
