@@ -2,7 +2,11 @@
 
 use criterion::Criterion;
 use rand::Rng;
-use woodhen::{metrics::roc_auc, prelude::*, random};
+use woodhen::{
+    metrics::{rmse, roc_auc},
+    prelude::*,
+    random,
+};
 
 fn main() {
     let mut criterion = Criterion::default().sample_size(10).configure_from_args();
@@ -13,6 +17,9 @@ fn main() {
         criterion.bench_function(&format!("ROC AUC {n_rows}"), |bencher| {
             bencher.iter(|| roc_auc(&positive, &scores))
         });
+        let guesses: Vec<f64> = scores.iter().rev().copied().collect();
+        criterion
+            .bench_function(&format!("RMSE {n_rows}"), |bencher| bencher.iter(|| rmse(&scores, &guesses)));
     }
     for n_rows in [500, 20_000] {
         let cells: Vec<f64> = (0..n_rows * 16).map(|_| stream.random()).collect();

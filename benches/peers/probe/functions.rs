@@ -9,7 +9,7 @@ use woodhen::{
     io::{Arff, CsvWriter, LibSvm},
     metrics,
     prelude::*,
-    role::{Classify, Regress},
+    role::Classify,
 };
 
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
 
 pub fn run(job: &Job) -> Answer {
     match job.word("task") {
-        "accuracy" => of_labels(job, &score(&Accuracy)),
+        "accuracy" => of_slices(job, Job::codes, metrics::accuracy),
         "zero-one-loss" => of_labels(job, &score(&ZeroOneLoss)),
         "balanced-accuracy" => of_labels(job, &score(&BalancedAccuracy)),
         "kappa" => of_labels(job, &score(&Kappa)),
@@ -49,10 +49,10 @@ pub fn run(job: &Job) -> Answer {
         "calibration-curve" => of_probabilities(job, &|it| {
             Ok(it.calibration_curve("1", 10)?.bins.iter().map(|bin| bin.observed).collect())
         }),
-        "mean-squared-error" => of_values(job, &MeanSquaredError),
-        "rmse" => of_values(job, &Rmse),
-        "mean-absolute-error" => of_values(job, &MeanAbsoluteError),
-        "r-squared" => of_values(job, &RSquared),
+        "mean-squared-error" => of_slices(job, Job::floats, metrics::mean_squared_error),
+        "rmse" => of_slices(job, Job::floats, metrics::rmse),
+        "mean-absolute-error" => of_slices(job, Job::floats, metrics::mean_absolute_error),
+        "r-squared" => of_slices(job, Job::floats, metrics::r_squared),
         "adjusted-rand" => of_partitions(job, metrics::adjusted_rand),
         "mutual-information" => of_partitions(job, metrics::normalized_mutual_information),
         "silhouette" => {
@@ -110,10 +110,10 @@ fn of_probabilities(job: &Job, measure: Measure) -> Answer {
     job.time("fit", || (), |()| Ok(measure(&Truth::labels(&truth)?.probabilities(&probabilities)?)?))
 }
 
-fn of_values(job: &Job, metric: &dyn Metric<Regress>) -> Answer {
-    let (truth, predicted) = (job.floats("y"), job.floats("q"));
-    let evidence = || Truth::values(truth.iter().copied())?.predicted(predicted.iter().copied());
-    job.time("fit", || (), |()| Ok(vec![evidence()?.score(metric)?]))
+/// Metrics that are also functions of two slices are called so, as the peers' are.
+fn of_slices<T>(job: &Job, read: fn(&Job, &str) -> Vec<T>, metric: fn(&[T], &[T]) -> Result<f64>) -> Answer {
+    let (truth, predicted) = (read(job, "y"), read(job, "q"));
+    Ok(vec![job.time("fit", || (), |()| Ok(metric(&truth, &predicted)?))?])
 }
 
 fn of_partitions(job: &Job, measure: fn(&Assignments, &Assignments) -> Result<f64>) -> Answer {

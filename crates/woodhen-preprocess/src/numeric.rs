@@ -31,7 +31,7 @@ impl<'a> NumericColumns<'a> {
     /// The moment of every column of the table, empty for those that are not numeric. An infinite cell
     /// is refused.
     pub fn moments(&self) -> Result<Vec<Moment>> {
-        let mut all = vec![Moment::EMPTY; self.data.n_columns()];
+        let mut all = Vec::new();
         for (first, matrix) in &self.matrices {
             self.data.monitor().check()?;
             let moments = Moments::of(matrix, Rows::all().weighted(self.data.weights()));
@@ -40,8 +40,14 @@ impl<'a> NumericColumns<'a> {
             {
                 return Err(self.data.not_finite(row, first + column, value));
             }
-            all[*first..][..moments.len()].copy_from_slice(&moments);
+            if *first == 0 {
+                all = moments.into();
+            } else {
+                all.resize(*first, Moment::EMPTY);
+                all.extend_from_slice(&moments);
+            }
         }
+        all.resize(self.data.n_columns(), Moment::EMPTY);
         Ok(all)
     }
 
@@ -200,17 +206,31 @@ pub(crate) fn map_dense<const N: usize>(
     parameters: [&[f64]; N],
     map: impl Fn(f64, [f64; N]) -> f64 + Sync + Copy,
 ) -> Dense {
+    map_dense_watching(matrix, parameters, map, |_| false).0
+}
+
+/// As [`map_dense`], and says from the same pass whether any cell `stands_out`.
+pub(crate) fn map_dense_watching<const N: usize>(
+    matrix: &Dense,
+    parameters: [&[f64]; N],
+    map: impl Fn(f64, [f64; N]) -> f64 + Sync + Copy,
+    stands_out: impl Fn(f64) -> bool + Sync + Copy,
+) -> (Dense, bool) {
     #[inline(always)]
     fn map_line<T: Float, const N: usize>(
         cells: &[T],
         parameters: &[Vec<f64>; N],
         map: impl Fn(f64, [f64; N]) -> f64,
+        stands_out: impl Fn(f64) -> bool,
         out: &mut [f64],
-    ) {
+    ) -> bool {
         let parameters: [&[f64]; N] = std::array::from_fn(|which| &parameters[which][..cells.len()]);
+        let mut found = false;
         for (at, (out, cell)) in out.iter_mut().zip(cells).enumerate() {
             *out = map(cell.to_f64(), std::array::from_fn(|which| parameters[which][at]));
+            found |= stands_out(cell.to_f64());
         }
+        found
     }
     let (height, width) = (matrix.n_rows(), matrix.n_columns());
     // Several narrow rows make one line, which is long enough to vectorise.
@@ -219,22 +239,36 @@ pub(crate) fn map_dense<const N: usize>(
     let line = rows_per_line * width;
     let task = CELLS_PER_TASK.next_multiple_of(line);
     let mut out = memory::zeroed(height * width);
-    with_floats!(matrix.values(), cells => {
-        out.par_chunks_mut(task).zip(cells.par_chunks(task)).for_each(|(out, cells)| {
+    let found = with_floats!(matrix.values(), cells => {
+        let tasks = out.par_chunks_mut(task).zip(cells.par_chunks(task)).map(|(out, cells)| {
             simd::vectorize(#[inline(always)] |_| {
+                let mut found = false;
                 for (out, cells) in out.chunks_mut(line).zip(cells.chunks(line)) {
-                    map_line(cells, &parameters, map, out);
+                    found |= map_line(cells, &parameters, map, stands_out, out);
                 }
+                found
             })
-        })
+        });
+        tasks.reduce(|| false, |a, b| a | b)
     });
-    Dense::new(out, height, width)
+    (Dense::new(out, height, width), found)
 }
 
 /// Maps each stored cell, given its column.
-pub(crate) fn map_stored(matrix: &Sparse, map: impl Fn(usize, f64) -> f64 + Sync) -> Sparse {
-    let mut values = memory::with_capacity(matrix.values().len());
-    let cells = matrix.columns().par_iter().zip(matrix.values()).with_min_len(CELLS_PER_TASK);
-    cells.map(|(&column, &value)| map(column as usize, value)).collect_into_vec(&mut values);
-    matrix.with_values(values)
+pub(crate) fn map_stored(matrix: &Sparse, map: impl Fn(usize, f64) -> f64 + Sync + Copy) -> Sparse {
+    #[inline(always)]
+    fn map_run(columns: &[u32], cells: &[f64], map: impl Fn(usize, f64) -> f64, out: &mut [f64]) {
+        for ((out, &column), &cell) in out.iter_mut().zip(columns).zip(cells) {
+            *out = map(column as usize, cell);
+        }
+    }
+    let mut out = memory::zeroed(matrix.values().len());
+    out.par_chunks_mut(CELLS_PER_TASK).enumerate().for_each(|(task, out)| {
+        let first = task * CELLS_PER_TASK;
+        simd::vectorize(
+            #[inline(always)]
+            |_| map_run(&matrix.columns()[first..], &matrix.values()[first..], map, out),
+        );
+    });
+    matrix.with_values(out)
 }

@@ -161,27 +161,42 @@ impl OneHotModel {
         self.state.sparse.unwrap_or(width > WIDEST_DENSE) || width == 0
     }
 
-    fn encode(&self, encoding: &Encoding, cells: &Categorical) -> Result<Block> {
-        let (codes, width) = (cells.codes(), encoding.names.len());
-        if let Some(row) = codes.iter().position(|&code| encoding.is_ambiguous(code)) {
-            return Err(self.ambiguous(encoding, cells.get(row).into()));
-        }
-        if self.is_sparse(width) {
-            let mut indicators = SparseBuilder::new(width, codes.len());
-            for &code in codes {
-                encoding.place(code).into_iter().for_each(|place| indicators.push(place, 1.0));
+    /// The indicators of one column that is stored sparse, or of neighbouring ones that are not. These share
+    /// one matrix, so that the next step need not gather them.
+    fn encode(&self, run: &[Encoding], data: &Dataset) -> Result<Block> {
+        let checked = |encoding: &Encoding| {
+            let cells = data.column(encoding.column)?.into_categories();
+            match cells.codes().iter().position(|&code| encoding.is_ambiguous(code)) {
+                Some(row) => Err(self.ambiguous(encoding, cells.get(row).into())),
+                None => Ok(cells),
+            }
+        };
+        let columns: Vec<Categorical> = run.iter().map(checked).collect::<Result<_>>()?;
+        let (height, widths) = (data.n_rows(), run.iter().map(|encoding| encoding.names.len()));
+        let width: usize = widths.clone().sum();
+        if self.is_sparse(run[0].names.len()) {
+            let mut indicators = SparseBuilder::new(width, height);
+            for &code in columns[0].codes() {
+                run[0].place(code).into_iter().for_each(|place| indicators.push(place, 1.0));
                 indicators.end_row();
             }
             return Ok(indicators.finish().into());
         }
-        if width > WIDEST_DENSE {
-            check_dense_budget(codes.len(), width, "leave out `OneHot::sparse(false)`")?;
+        for width in widths.filter(|&width| width > WIDEST_DENSE) {
+            check_dense_budget(height, width, "leave out `OneHot::sparse(false)`")?;
         }
-        let mut indicators = memory::zeroed(codes.len() * width);
-        let rows =
-            indicators.par_chunks_exact_mut(width).zip(codes).with_min_len(CELLS_PER_TASK.div_ceil(width));
-        rows.for_each(|(row, &code)| encoding.place(code).into_iter().for_each(|place| row[place] = 1.0));
-        Ok(Dense::new(indicators, codes.len(), width).into())
+        let (mut indicators, task_rows) = (memory::zeroed(height * width), CELLS_PER_TASK.div_ceil(width));
+        indicators.par_chunks_mut(task_rows * width).enumerate().try_for_each(|(task, rows)| {
+            let mut first = 0;
+            for (encoding, cells) in run.iter().zip(&columns) {
+                for (row, &code) in rows.chunks_exact_mut(width).zip(&cells.codes()[task * task_rows..]) {
+                    encoding.place(code).into_iter().for_each(|place| row[first + place] = 1.0);
+                }
+                first += encoding.names.len();
+            }
+            data.monitor().check()
+        })?;
+        Ok(Dense::new(indicators, height, width).into())
     }
 
     #[cold]
@@ -225,11 +240,12 @@ impl TransformerModel for OneHotModel {
             (format_args!("{dense} dense indicators"), 8.0 * dense as f64 * data.n_rows() as f64);
         data.monitor().check_memory(what, bytes, "set `OneHot::sparse(true)`")?;
         let (mut features, mut next) = (Features::new(), 0);
-        for encoding in &self.encodings {
+        let is_dense = |encoding: &Encoding| !self.is_sparse(encoding.names.len());
+        for run in self.encodings.chunk_by(|a, b| a.column + 1 == b.column && is_dense(a) && is_dense(b)) {
             data.monitor().check()?;
-            let indicators = self.encode(encoding, &data.column(encoding.column)?.into_categories())?;
-            features.keep(&data, next..encoding.column).push_block(encoding.names.clone(), indicators);
-            next = encoding.column + 1;
+            let names = Names::concat(run.iter().map(|encoding| encoding.names.clone()));
+            features.keep(&data, next..run[0].column).push_block(names, self.encode(run, &data)?);
+            next = run[0].column + run.len();
         }
         features.keep(&data, next..data.n_columns());
         data.with_features(features)

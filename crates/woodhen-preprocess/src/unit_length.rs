@@ -8,9 +8,18 @@ use woodhen_core::{
     AnyModel, Block, Dataset, Dense, Error, Kind, Loadable, Model, Registry, Result, Row, RowTransformer,
     Saved, Schema, Sparse, Training, Transformer, TransformerModel, display::counted,
 };
-use woodhen_kernels::{matrix::Float, memory, with_floats};
+use woodhen_kernels::{
+    linalg::dot_with,
+    matrix::{Float, Floats},
+    memory, reduce,
+    simd::{self, Cpu},
+    with_floats,
+};
 
 use crate::numeric::{CELLS_PER_TASK, numeric_runs, rewrite_blocks};
+
+/// The lengths whose squares neither overflow nor vanish.
+const SQUARABLE: std::ops::Range<f64> = 1e-125..f64::INFINITY;
 
 /// How [`UnitLength`] measures a row.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,11 +45,23 @@ impl Norm {
             Self::L1 => sizes.clone().sum(),
             Self::Max => greatest(),
             Self::L2 => match in_units(1.0) {
-                length if (1e-125..f64::INFINITY).contains(&length) => length,
+                length if SQUARABLE.contains(&length) => length,
                 // The squares overflowed or vanished.
                 _ => in_units(divisor(greatest())),
             },
         }
+    }
+
+    /// The same, with vectors where nothing is missing or extreme.
+    #[inline(always)]
+    fn of_slice(self, cpu: Cpu, cells: Floats<'_>) -> f64 {
+        if let (Self::L2, Floats::F64(cells)) = (self, cells) {
+            let length = dot_with(cpu, cells, cells).sqrt();
+            if SQUARABLE.contains(&length) {
+                return length;
+            }
+        }
+        with_floats!(cells, cells => self.of(cells.iter().map(|cell| cell.to_f64())))
     }
 
     /// The length of two parts of a row together.
@@ -108,44 +129,87 @@ pub struct UnitLengthModel {
 impl UnitLengthModel {
     /// Adds a block's part of each row to `lengths`.
     fn measure(&self, block: &Block, lengths: &mut [f64]) {
-        let (norm, width) = (self.norm, block.shape().1);
-        let rows = lengths.par_iter_mut().enumerate().with_min_len((CELLS_PER_TASK / width).max(64));
         match block {
-            Block::Dense(matrix) => with_floats!(matrix.values(), cells => rows.for_each(|(row, length)| {
-                *length = norm.join(*length, norm.of(cells[row * width..][..width].iter().map(|cell| cell.to_f64())));
-            })),
+            Block::Dense(matrix) => {
+                self.measure_rows(lengths, matrix.n_rows() * matrix.n_columns(), |row| matrix.row(row));
+            }
             Block::Sparse(matrix) => {
-                rows.for_each(|(row, length)| {
-                    *length = norm.join(*length, norm.of(matrix.row(row).1.iter().copied()))
-                });
+                self.measure_rows(lengths, matrix.values().len(), |row| Floats::F64(matrix.row(row).1));
             }
             Block::Categorical(_) | Block::Text(_) => {}
         }
     }
+
+    fn measure_rows<'a>(
+        &self,
+        lengths: &mut [f64],
+        n_cells: usize,
+        cells: impl Fn(usize) -> Floats<'a> + Sync,
+    ) {
+        let (norm, height) = (self.norm, task_rows(lengths.len(), n_cells));
+        lengths.par_chunks_mut(height).enumerate().for_each(|(task, lengths)| {
+            simd::vectorize(
+                #[inline(always)]
+                |cpu| {
+                    for (length, row) in lengths.iter_mut().zip(task * height..) {
+                        *length = norm.join(*length, norm.of_slice(cpu, cells(row)));
+                    }
+                },
+            );
+        });
+    }
 }
 
+/// The rows that hold a task's worth of cells.
+fn task_rows(n_rows: usize, n_cells: usize) -> usize {
+    n_rows.div_ceil(n_cells.div_ceil(2 * CELLS_PER_TASK).max(1)).max(1)
+}
+
+#[inline(always)]
 fn divisor(length: f64) -> f64 {
     if length > 0.0 { length } else { 1.0 }
 }
 
+/// Divides each row by its length. `start` says where a row begins among the cells.
+fn divided<T: Float>(cells: &[T], lengths: &[f64], start: impl Fn(usize) -> usize + Sync) -> Vec<f64> {
+    #[inline(always)]
+    fn divide_row<T: Float>(cells: &[T], divisor: f64, out: &mut [f64]) {
+        // Most rows are shorter than the groups that the compiler would choose.
+        let ((groups, rest), (out, out_rest)) = (cells.as_chunks::<8>(), out.as_chunks_mut::<8>());
+        for (out, group) in out.iter_mut().zip(groups) {
+            *out = group.map(|cell| cell.to_f64() / divisor);
+        }
+        out_rest.iter_mut().zip(rest).for_each(|(out, cell)| *out = cell.to_f64() / divisor);
+    }
+    let (mut out, height) = (memory::zeroed(cells.len()), task_rows(lengths.len(), cells.len()));
+    let mut free = &mut out[..];
+    let tasks = (0..lengths.len()).step_by(height).filter_map(|first| {
+        let rows = first..lengths.len().min(first + height);
+        free.split_off_mut(..start(rows.end) - start(first)).map(|out| (rows, out))
+    });
+    tasks.collect::<Vec<_>>().into_par_iter().for_each(|(rows, out)| {
+        let base = start(rows.start);
+        simd::vectorize(
+            #[inline(always)]
+            |_| {
+                for row in rows {
+                    let (from, to) = (start(row), start(row + 1));
+                    divide_row(&cells[from..to], divisor(lengths[row]), &mut out[from - base..to - base]);
+                }
+            },
+        );
+    });
+    out
+}
+
 fn divide_dense(matrix: &Dense, lengths: &[f64]) -> Dense {
     let width = matrix.n_columns();
-    let mut out = memory::zeroed::<f64>(lengths.len() * width);
-    let rows =
-        out.par_chunks_exact_mut(width).zip(lengths).enumerate().with_min_len(CELLS_PER_TASK.div_ceil(width));
-    rows.for_each(|(row, (out, &length))| {
-        matrix.read_row(row, out);
-        out.iter_mut().for_each(|cell| *cell /= divisor(length));
-    });
-    Dense::new(out, lengths.len(), width)
+    let cells = with_floats!(matrix.values(), cells => divided(cells, lengths, |row| row * width));
+    Dense::new(cells, lengths.len(), width)
 }
 
 fn divide_sparse(matrix: &Sparse, lengths: &[f64]) -> Sparse {
-    let mut out = memory::with_capacity(matrix.values().len());
-    for (row, &length) in lengths.iter().enumerate() {
-        out.extend(matrix.row(row).1.iter().map(|cell| cell / divisor(length)));
-    }
-    matrix.with_values(out)
+    matrix.with_values(divided(matrix.values(), lengths, |row| matrix.starts()[row]))
 }
 
 /// The error for a row whose length is not finite, given its first infinite cell's if it has one.
@@ -178,7 +242,7 @@ impl TransformerModel for UnitLengthModel {
         let data = self.inputs.align(data)?;
         let (blocks, mut lengths) = (data.blocks().collect::<Vec<_>>(), memory::zeroed::<f64>(data.n_rows()));
         blocks.iter().for_each(|(_, block)| self.measure(block, &mut lengths));
-        if let Some(at) = lengths.iter().position(|length| !length.is_finite()) {
+        if let Some(at) = reduce::position(&lengths, |length| !length.is_finite()) {
             let mut row = Row::new(&self.inputs);
             row.read(&data, at)?;
             let cell = row.non_zero().find(|cell| cell.1.is_infinite());

@@ -4,12 +4,12 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, ClassScores, ClassWeights, Classification, Classifier, ClassifierModel, Dataset, Error, Levels,
-    Loadable, Model, Registry, Regressor, RegressorModel, Result, RowClassifier, RowRegressor, Saved, Schema,
-    Training,
+    AnyModel, ClassScores, ClassWeights, Classification, Classifier, ClassifierModel, Dataset, Error, Labels,
+    Levels, Loadable, Model, Registry, Regressor, RegressorModel, Result, RowClassifier, RowRegressor, Saved,
+    Schema, Training,
     display::{Table, number, quoted, write_notes},
 };
-use woodhen_kernels::moments::{Moment, Rows};
+use woodhen_kernels::reduce::sum_pairs;
 
 /// Always predicts the class of greatest total weight, the first if several tie. Weka calls it ZeroR.
 ///
@@ -85,6 +85,11 @@ impl ClassifierModel for MajorityClassModel {
         ClassScores::from_rows(self.classes.clone(), shares).map(Classification::new)
     }
 
+    fn predict(&self, data: &Dataset) -> Result<Labels> {
+        let class = ClassScores::top(&self.shares) as u32;
+        Labels::repeated(self.classes.clone(), class, self.inputs.align(data)?.n_rows())
+    }
+
     fn row_classifier(&self) -> RowClassifier<'_> {
         Box::new(|_, probabilities| {
             probabilities.copy_from_slice(&self.shares);
@@ -132,7 +137,7 @@ impl fmt::Display for MajorityClassModel {
 
 /// Always predicts the weighted mean of the target, which minimises the squared error of a constant model.
 ///
-/// It takes columns of any kind, and one pass over the target.
+/// It takes columns of any kind, and reads only the target.
 ///
 /// ```
 /// use woodhen_core::{Dataset, Regressor};
@@ -157,8 +162,14 @@ impl Regressor for MeanValue {
     type Model = MeanValueModel;
 
     fn fit(&self, data: &Dataset) -> Result<MeanValueModel> {
-        let Training { data, inputs, target } = Training::numeric(data)?;
-        match Moment::of(&target, Rows::all().weighted(data.weights())).mean() {
+        let Training { data, inputs, .. } = Training::supervised(data)?;
+        let (target, weights) = (data.target_numbers()?, data.weights());
+        let total = weights.map_or(target.len() as f64, |weights| weights.iter().sum());
+        let mean_from = |origin: f64| {
+            origin + sum_pairs(&target, &target, weights, move |value, _| value - origin) / total
+        };
+        // The second pass recovers what the first lost to rounding.
+        match mean_from(mean_from(0.0)) {
             mean if mean.is_finite() => Ok(MeanValueModel { inputs, mean }),
             _ => Err(Error::data("the target's mean overflows; divide the target by a constant")),
         }

@@ -33,7 +33,7 @@ impl Schema {
                     .push((column, Some(cells.map_err(|error| error.in_column(self.names().get(column)))?)));
             }
         }
-        data.splice(changes)
+        if changes.is_empty() { Ok(data) } else { data.splice(changes) }
     }
 
     /// A table of these columns with no rows, to learn what a model makes of them.

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use woodhen_kernels::simd;
 
-use super::{Label, LabelKey, Levels, Value, levels::natural_order};
+use super::{Label, Levels, coder::Coder, levels::natural_order};
 use crate::{Error, Result};
 
 /// Categories, unordered or ordinal, stored as codes into their [`Levels`]. Cheap to clone.
@@ -30,7 +30,7 @@ impl Categorical {
     /// Codes into levels whose order was declared.
     pub fn new(codes: Vec<u32>, levels: Levels) -> Result<Self> {
         // Wrapping sends the missing code to 0, so one maximum checks them all.
-        let highest = codes.iter().map(|code| code.wrapping_add(1)).max().unwrap_or(0) as usize;
+        let highest = greatest(&codes, |code| code.wrapping_add(1)) as usize;
         if highest > levels.len() {
             let (code, count) = (highest - 1, levels.len());
             return Err(Error::data(format!("the code {code} is past the last of {count} categories")));
@@ -40,9 +40,13 @@ impl Categorical {
 
     /// One cell for each label, with the levels in numeric order if all are numbers, else in text order.
     pub fn from_labels<L: Label>(labels: impl IntoIterator<Item = L>) -> Self {
-        let mut coder = Coder::default();
-        let codes = labels.into_iter().map(|label| coder.code(label.key())).collect();
-        Self { codes: Arc::new(codes), levels: Levels::distinct(coder.names), ordered: false }.sorted()
+        let labels = labels.into_iter();
+        let mut coder = Coder::for_about(labels.size_hint().0);
+        let limit = coder.limit();
+        let mut codes: Vec<u32> = labels.map(|label| coder.code(&label, limit)).collect();
+        let (names, in_order) = coder.finish(&mut codes);
+        let cells = Self { codes: Arc::new(codes), levels: Levels::distinct(names), ordered: false };
+        if in_order { cells } else { cells.sorted() }
     }
 
     /// The same cells with the levels in numeric order if all are numbers, else in text order.
@@ -53,9 +57,8 @@ impl Categorical {
 
     /// The same cells without the levels that none of them holds.
     pub fn compacted(self) -> Self {
-        let counts = self.counts();
-        let held: Vec<usize> = (0..counts.len()).filter(|&level| counts[level] > 0).collect();
-        if held.len() == counts.len() { self } else { self.keeping(&held) }
+        let held = held(&self.codes, self.levels.len());
+        if held.len() == self.levels.len() { self } else { self.keeping(&held) }
     }
 
     /// Marks the levels as ordered from lowest to highest, or as unordered.
@@ -151,61 +154,26 @@ impl Categorical {
     }
 }
 
-/// Numbers labels in order of first appearance.
-#[derive(Default)]
-struct Coder {
-    names: Vec<String>,
-    by_name: HashMap<String, u32>,
-    by_bits: HashMap<u64, u32>,
-    /// Class numbers are nearly always small, and a table beats hashing.
-    small: Vec<Option<u32>>,
+/// The greatest of some function of the codes, or 0 if there are none.
+pub(crate) fn greatest(codes: &[u32], rank: impl Fn(u32) -> u32) -> u32 {
+    simd::vectorize(
+        #[inline(always)]
+        |_| codes.iter().fold(0, |most, &code| rank(code).max(most)),
+    )
 }
 
-impl Coder {
-    const SMALL: i128 = 1 << 12;
-
-    #[inline]
-    fn code(&mut self, key: LabelKey<'_>) -> u32 {
-        if let LabelKey::Whole(whole @ 0..Self::SMALL) = key
-            && let Some(&Some(code)) = self.small.get(whole as usize)
-        {
-            return code;
-        }
-        self.hashed(key)
-    }
-
-    fn hashed(&mut self, key: LabelKey<'_>) -> u32 {
-        match key {
-            LabelKey::Value(Value::Missing) => Categorical::MISSING,
-            LabelKey::Value(Value::Number(number)) if number.is_nan() => Categorical::MISSING,
-            LabelKey::Value(Value::Text(name)) => self.named(name),
-            LabelKey::Whole(whole @ 0..Self::SMALL) => {
-                let (code, at) = (self.named(&whole.to_string()), whole as usize);
-                self.small.resize(self.small.len().max(at + 1), None);
-                *self.small[at].insert(code)
+/// Which of the codes below `count` occur, ascending. The first few cells usually settle it.
+pub(super) fn held(codes: &[u32], count: usize) -> Vec<usize> {
+    let (mut seen, mut left) = (vec![false; count], count);
+    for chunk in codes.chunks(256) {
+        for &code in chunk {
+            if let Some(seen @ false) = seen.get_mut(code as usize) {
+                (*seen, left) = (true, left - 1);
             }
-            LabelKey::Whole(whole) if whole.abs() < 1 << f64::MANTISSA_DIGITS => self.numbered(whole as f64),
-            LabelKey::Whole(whole) => self.named(&whole.to_string()),
-            LabelKey::Value(Value::Number(number)) => self.numbered(number),
+        }
+        if left == 0 {
+            break;
         }
     }
-
-    fn numbered(&mut self, number: f64) -> u32 {
-        if let Some(&code) = self.by_bits.get(&number.to_bits()) {
-            return code;
-        }
-        let code = self.named(&Value::Number(number).to_string());
-        self.by_bits.insert(number.to_bits(), code);
-        code
-    }
-
-    fn named(&mut self, name: &str) -> u32 {
-        if let Some(&code) = self.by_name.get(name) {
-            return code;
-        }
-        let code = self.names.len() as u32;
-        self.names.push(name.to_owned());
-        self.by_name.insert(name.to_owned(), code);
-        code
-    }
+    (0..count).filter(|&code| seen[code]).collect()
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use woodhen_kernels::reduce::count_pairs;
 
 use super::{Categorical, Label, Levels, Texts, Value};
 use crate::{Error, Result, display::quoted};
@@ -128,9 +129,9 @@ impl Column {
     /// How many cells are missing.
     pub fn n_missing(&self) -> usize {
         match self {
-            Self::Numeric(numbers) => numbers.iter().filter(|number| number.is_nan()).count(),
+            Self::Numeric(numbers) => count_pairs(numbers, numbers, |number, _| number.is_nan()),
             Self::Categorical(cells) => {
-                cells.codes().iter().filter(|&&code| code == Categorical::MISSING).count()
+                count_pairs(cells.codes(), cells.codes(), |&code, _| code == Categorical::MISSING)
             }
             Self::Text(texts) => texts.iter().filter(Option::is_none).count(),
         }

@@ -36,7 +36,7 @@ impl Dataset {
         let (parts, ends) = if width == 0 { (vec![], vec![]) } else { (vec![part], vec![width]) };
         Self::from_table(
             n_rows,
-            Table { names: Names::numbered("x", 0..width), parts, ends },
+            Table { names: Names::placeholders(width), parts, ends },
             Matching::ByPosition,
         )
     }
@@ -91,7 +91,7 @@ impl Dataset {
         let matrix = Sparse::new(n_columns, starts, columns, values)
             .map_err(|fault| Error::data(format!("the sparse matrix is malformed: {fault}")))?;
         let (n_rows, mut features) = (matrix.n_rows(), Features::new());
-        features.push_block(Names::numbered("x", 0..n_columns), matrix);
+        features.push_block(Names::placeholders(n_columns), matrix);
         Ok(Self::new(n_rows, features)?.with_matching(Matching::ByPosition))
     }
 

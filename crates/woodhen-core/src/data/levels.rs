@@ -2,11 +2,13 @@
 
 use std::{
     fmt,
+    hash::BuildHasher,
     ops::Deref,
     sync::{Arc, OnceLock},
 };
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet, fast::RandomState};
+use hashbrown::HashTable;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{Error, Result, display::quoted};
@@ -34,10 +36,13 @@ impl Meaning {
     }
 }
 
-struct Index {
-    by_name: HashMap<String, u32>,
+/// Each index is built when it is first asked for, since a column of IDs has a level for each row.
+#[derive(Default)]
+struct Shared {
+    names: Vec<String>,
+    by_name: OnceLock<(RandomState, HashTable<u32>)>,
     /// `None` where several levels mean the same.
-    by_meaning: HashMap<Meaning, Option<u32>>,
+    by_meaning: OnceLock<HashMap<Meaning, Option<u32>>>,
 }
 
 /// Distinct names in a fixed order, cheap to clone. A name's position is its code.
@@ -51,7 +56,7 @@ struct Index {
 /// # Ok::<(), woodhen_core::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Levels(Arc<(Vec<String>, OnceLock<Index>)>);
+pub struct Levels(Arc<Shared>);
 
 impl Levels {
     /// Levels in the given order. A repeated name is an error.
@@ -65,15 +70,14 @@ impl Levels {
     }
 
     pub(crate) fn distinct(names: Vec<String>) -> Self {
-        Self(Arc::new((names, OnceLock::new())))
+        Self(Arc::new(Shared { names, ..Shared::default() }))
     }
 
     /// The code of the level with this name or, failing that, of the only level that is the same
     /// number or boolean in another spelling.
     pub fn find(&self, name: &str) -> Option<usize> {
-        let index = self.index();
-        let respelled = || *index.by_meaning.get(&Meaning::of(name)?)?;
-        index.by_name.get(name).copied().or_else(respelled).map(|code| code as usize)
+        let respelled = || self.by_meaning(Meaning::of(name)?)?;
+        self.by_name(name).or_else(respelled).map(|code| code as usize)
     }
 
     /// The levels of both, matched by exact name, since `1.1` and `1.10` may be two categories of one table. A
@@ -84,7 +88,7 @@ impl Levels {
             return self.clone();
         }
         let lacked = |ours: &Self, theirs: &Self| -> Vec<String> {
-            theirs.iter().filter(|name| !ours.index().by_name.contains_key(*name)).cloned().collect()
+            theirs.iter().filter(|name| ours.by_name(name).is_none()).cloned().collect()
         };
         let new = lacked(self, other);
         if new.is_empty() {
@@ -103,25 +107,38 @@ impl Levels {
 
     /// The code of the level that spells this number. It is an error if several do.
     pub(crate) fn find_number(&self, number: f64) -> Result<Option<usize>> {
-        match self.index().by_meaning.get(&Meaning::number(number)) {
+        match self.by_meaning(Meaning::number(number)) {
             Some(None) => Err(Error::data(format!(
                 "the number {number} could be any of several categories; read this column as categorical"
             ))
             .with_value(number)),
-            found => Ok(found.copied().flatten().map(|code| code as usize)),
+            found => Ok(found.flatten().map(|code| code as usize)),
         }
     }
 
-    fn index(&self) -> &Index {
-        self.0.1.get_or_init(|| {
-            let mut by_meaning = HashMap::default();
+    fn by_name(&self, name: &str) -> Option<u32> {
+        let (hasher, codes) = self.0.by_name.get_or_init(|| {
+            let (hasher, mut codes) = (RandomState::default(), HashTable::with_capacity(self.len()));
+            let hash = |&code: &u32| hasher.hash_one(self[code as usize].as_str());
+            for code in 0..self.len() as u32 {
+                codes.insert_unique(hash(&code), code, hash);
+            }
+            (hasher, codes)
+        });
+        codes.find(hasher.hash_one(name), |&code| self[code as usize] == name).copied()
+    }
+
+    fn by_meaning(&self, meaning: Meaning) -> Option<Option<u32>> {
+        let codes = self.0.by_meaning.get_or_init(|| {
+            let mut codes = HashMap::default();
             for (name, code) in self.iter().zip(0..) {
                 if let Some(meaning) = Meaning::of(name) {
-                    by_meaning.entry(meaning).and_modify(|only| *only = None).or_insert(Some(code));
+                    codes.entry(meaning).and_modify(|only| *only = None).or_insert(Some(code));
                 }
             }
-            Index { by_name: self.iter().cloned().zip(0..).collect(), by_meaning }
-        })
+            codes
+        });
+        codes.get(&meaning).copied()
     }
 }
 
@@ -146,7 +163,7 @@ impl Deref for Levels {
     type Target = [String];
 
     fn deref(&self) -> &[String] {
-        &self.0.0
+        &self.0.names
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod align;
 mod categorical;
+mod coder;
 mod column;
 mod construct;
 mod features;
@@ -22,6 +23,7 @@ mod value;
 use std::{fmt, sync::Arc};
 
 pub use categorical::Categorical;
+pub(crate) use categorical::greatest;
 use column::parse_number;
 pub use column::{Column, Kind};
 pub use features::Features;

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    cell::RefCell,
     fmt,
     ops::Range,
     sync::{Arc, OnceLock},
@@ -111,6 +112,18 @@ impl Names {
     /// The prefix followed by each number in turn.
     pub fn numbered(prefix: &str, numbers: Range<usize>) -> Self {
         Self::from_runs([Run { source: Source::Numbered(prefix.into()), span: numbers }])
+    }
+
+    /// The names of unnamed columns. Each thread keeps its last, because a server makes table after table
+    /// of one width.
+    pub(crate) fn placeholders(width: usize) -> Self {
+        thread_local!(static LAST: RefCell<Names> = RefCell::default());
+        LAST.with_borrow_mut(|last| {
+            if last.len() != width {
+                *last = Self::numbered("x", 0..width);
+            }
+            last.clone()
+        })
     }
 
     /// The names of several tables side by side.
@@ -248,6 +261,9 @@ pub(crate) fn overlaps(ends: &[usize], wanted: Range<usize>) -> impl Iterator<It
 
 impl PartialEq for Names {
     fn eq(&self, other: &Self) -> bool {
+        if Arc::ptr_eq(&self.0, &other.0) {
+            return true;
+        }
         let alike = |(a, b): (&Run, &Run)| a.span == b.span && a.shares_source(b);
         let same_runs = self.0.ends == other.0.ends && self.0.runs.iter().zip(&other.0.runs).all(alike);
         same_runs || self.len() == other.len() && self.iter().eq(other.iter())

@@ -1,6 +1,8 @@
 //! The columns that are not features: target, weights, groups and row names.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
+
+use woodhen_kernels::reduce::position;
 
 use super::{Categorical, Column, ColumnRef, Dataset, Label, Texts, Value, wrong_length};
 use crate::{Error, Labels, Result, display::quoted};
@@ -78,7 +80,7 @@ impl Dataset {
             Error::data(format!("{problem}, so it looks like a quantity; {cure}")).in_column(name)
         };
         if let Column::Numeric(numbers) = cells
-            && let Some(number) = numbers.iter().find(|number| number.fract() != 0.0)
+            && let Some(number) = position(numbers, |number| number.fract() != 0.0).map(|row| numbers[row])
         {
             return Err(refuse(format!("the target holds {number}")).with_value(number));
         }
@@ -97,15 +99,25 @@ impl Dataset {
 
     /// Each row's target as a finite number. Every row must have one.
     pub fn target_values(&self) -> Result<Vec<f64>> {
-        let (name, cells) = self.complete_target()?;
-        let values = cells.clone().into_numbers().map_err(|error| {
+        self.target_numbers().map(Cow::into_owned)
+    }
+
+    /// As [`target_values`](Self::target_values), without a copy if the target is stored as numbers.
+    pub fn target_numbers(&self) -> Result<Cow<'_, [f64]>> {
+        let (name, cells) = self.required_target()?;
+        let not_numeric = |error: Error| {
             let value = error.value().unwrap_or_default();
             let message =
                 format!("the target holds {}, which is not a number; use a classifier", quoted(value));
             Error::data(message).in_column(name).with_value(value)
-        })?;
-        match values.iter().position(|value| !value.is_finite()) {
+        };
+        let values = match cells {
+            Column::Numeric(numbers) => Cow::Borrowed(&numbers[..]),
+            _ => Cow::Owned(cells.clone().into_numbers().map_err(not_numeric)?),
+        };
+        match position(&values, |value| !value.is_finite()) {
             Some(row) => {
+                self.complete_target()?;
                 let message =
                     format!("the target of {} is {}; correct it", self.describe_row(row), values[row]);
                 Err(Error::data(message).in_column(name).with_value(values[row]))

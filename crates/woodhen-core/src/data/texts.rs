@@ -2,6 +2,8 @@
 
 use std::{fmt, ops::Range, sync::Arc};
 
+use woodhen_kernels::memory;
+
 /// Cells of free text, any of which may be missing, in one shared buffer. Cheap to clone.
 ///
 /// ```
@@ -18,6 +20,20 @@ pub struct Texts {
 }
 
 impl Texts {
+    /// No cells, with room for `times` as many as `sample` has, and as long.
+    pub fn with_room_like(sample: &Self, times: f64) -> Self {
+        let room = |count: usize, most: u32| (count as f64 * times).min(most.into()) as usize;
+        let buffer = String::from_utf8(memory::with_capacity(room(sample.buffer.len(), 1 << 30)));
+        let spans = memory::with_capacity(room(sample.len(), 1 << 26));
+        Self { buffer: Arc::new(buffer.unwrap_or_default()), spans: Arc::new(spans) }
+    }
+
+    /// Removes every cell, and keeps the room.
+    pub fn clear(&mut self) {
+        Arc::make_mut(&mut self.buffer).clear();
+        Arc::make_mut(&mut self.spans).clear();
+    }
+
     /// The number of cells.
     pub fn len(&self) -> usize {
         self.spans.len()

@@ -6,14 +6,16 @@ use std::fmt::Debug;
 
 use super::trial::{Sink, Trial};
 use crate::{
-    Classification, Classifier, ClassifierModel, Dataset, Folds, Model, Regressor, RegressorModel, Result,
-    Source,
+    Classification, Classifier, ClassifierModel, Dataset, Folds, Labels, Model, Regressor, RegressorModel,
+    Result, Source,
 };
 
 /// [`Classify`] or [`Regress`].
 pub trait Role: Copy + Debug + Send + Sync + 'static {
     /// What a model says about some rows.
     type Prediction: Clone + Debug + Send + Sync;
+    /// A class or a number for each row, true or predicted.
+    type Targets: Clone + Send + Sync;
 }
 
 /// The role of classifiers.
@@ -47,12 +49,16 @@ pub trait Learner<R: Role>: Clone + Debug + Send + Sync + 'static {
 pub trait Predictor<R: Role>: Model {
     /// Calls a classifier's `classify` or a regressor's `predict`.
     fn prediction(&self, data: &Dataset) -> Result<R::Prediction>;
+
+    /// Calls `predict`, which spares a classifier its probabilities.
+    fn predicted_targets(&self, data: &Dataset) -> Result<R::Targets>;
 }
 
 macro_rules! impl_role {
-    ($role:ty, $prediction:ty, $settings:ident, $model:ident, $predict:ident) => {
+    ($role:ty, $prediction:ty, $targets:ty, $settings:ident, $model:ident, $predict:ident) => {
         impl Role for $role {
             type Prediction = $prediction;
+            type Targets = $targets;
         }
 
         impl<L: $settings> Learner<$role> for L {
@@ -83,8 +89,12 @@ macro_rules! impl_role {
             fn prediction(&self, data: &Dataset) -> Result<$prediction> {
                 self.$predict(data)
             }
+
+            fn predicted_targets(&self, data: &Dataset) -> Result<$targets> {
+                self.predict(data)
+            }
         }
     };
 }
-impl_role!(Classify, Classification, Classifier, ClassifierModel, classify);
-impl_role!(Regress, Vec<f64>, Regressor, RegressorModel, predict);
+impl_role!(Classify, Classification, Labels, Classifier, ClassifierModel, classify);
+impl_role!(Regress, Vec<f64>, Vec<f64>, Regressor, RegressorModel, predict);

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::{
     Categorical, Error, Label, Levels, Result,
+    data::greatest,
     display::{counted, listed, quoted},
 };
 
@@ -29,7 +30,7 @@ pub struct Labels {
 impl Labels {
     /// Labels from each row's position among `classes`.
     pub fn new(classes: Levels, indices: Vec<u32>) -> Result<Self> {
-        match indices.iter().copied().max() {
+        match (!indices.is_empty()).then(|| greatest(&indices, |index| index)) {
             Some(Categorical::MISSING) => Err(Error::data("a label is missing; leave that row out")),
             Some(index) if index as usize >= classes.len() => Err(Error::data(format!(
                 "there is no class {index} among {}",
@@ -37,6 +38,11 @@ impl Labels {
             ))),
             _ => Ok(Self { classes, indices }),
         }
+    }
+
+    /// The same position among `classes` for each of `n_rows` rows.
+    pub fn repeated(classes: Levels, index: u32, n_rows: usize) -> Result<Self> {
+        Self::new(classes, vec![index]).map(|one| Self { indices: vec![index; n_rows], ..one })
     }
 
     /// Labels from each row's class: text, numbers or booleans.

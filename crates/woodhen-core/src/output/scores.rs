@@ -73,7 +73,23 @@ impl ClassScores {
     /// The position of the highest of one row's scores, the first if several tie.
     #[inline]
     pub fn top(scores: &[f64]) -> usize {
-        (1..scores.len()).fold(0, |best, class| if scores[class] > scores[best] { class } else { best })
+        let Some((&first, others)) = scores.split_first() else { return 0 };
+        let (mut best, mut highest) = (0, first);
+        for (class, &score) in (1..).zip(others) {
+            best = std::hint::select_unpredictable(score > highest, class, best);
+            highest = if score > highest { score } else { highest };
+        }
+        best
+    }
+
+    /// The numbers, row after row.
+    pub fn into_rows(self) -> Vec<f64> {
+        let length = self.values.len();
+        // An array that was sliced in place still owns the cells around it.
+        let (mut values, offset) = self.values.into_raw_vec_and_offset();
+        values.drain(..offset.unwrap_or(0));
+        values.truncate(length);
+        values
     }
 
     /// The numbers, with a row for each row and a column for each class.
@@ -146,6 +162,11 @@ impl Classification {
     /// Scores for ranking: within a class's column, a higher score means a likelier member.
     pub fn scores(&self) -> &ClassScores {
         self.scores.as_ref().unwrap_or(&self.probabilities)
+    }
+
+    /// The predicted classes, the probabilities, and the scores if they are not the probabilities.
+    pub fn into_parts(self) -> (Labels, Probabilities, Option<ClassScores>) {
+        (self.labels, self.probabilities, self.scores)
     }
 
     /// The predicted classes alone.

@@ -171,3 +171,30 @@ proptest! {
         }
     }
 }
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn numbers_are_coded_as_their_spellings_are(
+        labels in prop::collection::vec(prop::option::weighted(0.9, prop_oneof![8 => 0..4_i32, 2 => 4090..4100, 1 => -2..0]), 0..12),
+    ) {
+        let spelled = Categorical::from_labels(labels.iter().map(|label| label.map(|label| label.to_string())));
+        prop_assert_eq!(&Categorical::from_labels(&labels), &spelled);
+        prop_assert_eq!(&Categorical::from_labels(labels.iter().map(|label| label.map(f64::from))), &spelled);
+        let mixed = labels.iter().zip(spelled.iter()).enumerate();
+        let mixed = mixed.map(|(at, (&number, text))| if at % 2 == 0 { Value::from(number) } else { text.into() });
+        prop_assert_eq!(&Categorical::from_labels(mixed), &spelled);
+    }
+
+    #[test]
+    fn sparse_rows_are_sorted_or_refused(rows in prop::collection::vec(prop::collection::vec(0..9_u32, 0..3), 0..4)) {
+        let starts = (0..=rows.len()).map(|end| rows[..end].concat().len()).collect();
+        let made = Sparse::new(8, starts, rows.concat(), rows.concat().into_iter().map(f64::from).collect());
+        let sound = |row: &Vec<u32>| !row.contains(&8) && (row.len() < 2 || row[0] != row[1]);
+        prop_assert_eq!(made.is_ok(), rows.iter().all(sound));
+        for (matrix, row) in made.iter().flat_map(|matrix| (0..rows.len()).map(move |row| (matrix, row))) {
+            prop_assert!(matrix.row(row).0.is_sorted() && matrix.cells(row).all(|cell| cell.0 as f64 == cell.1));
+        }
+    }
+}

@@ -9,6 +9,7 @@ use woodhen_core::{
     display::{listed, quoted},
     role::Classify,
 };
+use woodhen_kernels::{memory, reduce};
 
 use super::{Evidence, Scored, Truth, append_weights, pick};
 use crate::metrics::{Accuracy, Metric, Needs};
@@ -22,45 +23,50 @@ impl Truth<Labels> {
 
     /// Pairs the truth with each row's predicted class.
     pub fn predicted<L: Label>(self, labels: impl IntoIterator<Item = L>) -> Result<ClassEvidence> {
-        Ok(self.with_predicted(&Labels::from_names(labels)?)?.0)
+        Ok(self.with_predicted(Labels::from_names(labels)?)?.0)
     }
 
     /// Pairs the truth with each row's probabilities, taking the most probable class as predicted.
     pub fn probabilities(self, probabilities: &Probabilities) -> Result<ClassEvidence> {
-        if let Some(stray) = probabilities.iter().find(|share| !(0.0..=1.0).contains(*share)) {
-            return Err(Error::data(format!("{stray} is not a probability")).with_value(stray));
+        let shares = probabilities.as_slice().unwrap_or_default();
+        if let Some(at) = reduce::position(shares, |share| !(0.0..=1.0).contains(&share)) {
+            return Err(Error::data(format!("{} is not a probability", shares[at])).with_value(shares[at]));
         }
-        self.classified(&Classification::new(probabilities.clone()))
+        let shares = memory::collected(shares.iter().copied());
+        let answer = Classification::new(Probabilities::from_rows(probabilities.levels().clone(), shares)?);
+        Ok(self.with_answer(answer, Needs::Ranking)?.0)
     }
 
     /// Pairs the truth with all that a classifier said. Classes are matched by name.
     pub fn classified(self, answer: &Classification) -> Result<ClassEvidence> {
-        Ok(self.with_answer(answer, Needs::Ranking)?.0)
+        Ok(self.with_answer(answer.clone(), Needs::Ranking)?.0)
     }
 
     /// Also gives the place of each predicted class among the evidence's classes.
-    fn with_predicted(self, predicted: &Labels) -> Result<(ClassEvidence, Vec<u32>)> {
+    fn with_predicted(self, predicted: Labels) -> Result<(ClassEvidence, Vec<u32>)> {
         self.check_length("prediction", predicted.len())?;
         let classes = union(self.targets.levels(), predicted.levels())?;
-        let recode = |labels: &Labels, places: &[u32]| {
-            labels.indices().iter().map(|&at| places[at as usize]).collect()
+        let recode = |labels: Labels| {
+            let (own, mut indices) = labels.into_parts();
+            let places = places(&own, &classes);
+            if !are_unmoved(&places) {
+                indices.iter_mut().for_each(|index| *index = places[*index as usize]);
+            }
+            (indices, places)
         };
-        let predicted_places = places(predicted.levels(), &classes);
-        let evidence = ClassEvidence {
-            truth: recode(&self.targets, &places(self.targets.levels(), &classes)),
-            predicted: recode(predicted, &predicted_places),
-            classes,
-            probabilities: None,
-            scores: None,
-            weights: self.weights,
-        };
-        Ok((evidence, predicted_places))
+        let ((truth, _), (predicted, places)) = (recode(self.targets), recode(predicted));
+        let weights = self.weights;
+        Ok((ClassEvidence { classes, truth, predicted, probabilities: None, scores: None, weights }, places))
     }
 
-    fn with_answer(self, answer: &Classification, needs: Needs) -> Result<(ClassEvidence, Vec<Note>)> {
-        let (mut evidence, places) = self.with_predicted(answer.labels())?;
+    fn with_answer(self, answer: Classification, needs: Needs) -> Result<(ClassEvidence, Vec<Note>)> {
+        let (labels, probabilities, scores) = answer.into_parts();
+        let (mut evidence, places) = self.with_predicted(labels)?;
         let width = evidence.classes.len();
-        let spread = |scores: &ClassScores, absent: f64| {
+        let spread = |scores: ClassScores, absent: f64| {
+            if places.len() == width && are_unmoved(&places) {
+                return scores.into_rows();
+            }
             let mut all = vec![absent; scores.nrows() * width];
             for (out, row) in all.chunks_exact_mut(width).zip(scores.iter_rows()) {
                 places.iter().zip(row).for_each(|(&place, &score)| out[place as usize] = score);
@@ -68,21 +74,34 @@ impl Truth<Labels> {
             all
         };
         if needs != Needs::Labels {
-            evidence.probabilities = Some(spread(answer.probabilities(), 0.0));
+            evidence.probabilities = Some(spread(probabilities, 0.0));
             // A class that the model lacks has probability 0, which is only the lowest score among probabilities.
-            if !std::ptr::eq(answer.scores(), answer.probabilities()) {
-                evidence.scores = Some(spread(answer.scores(), f64::NEG_INFINITY));
-            }
+            evidence.scores = scores.map(|scores| spread(scores, f64::NEG_INFINITY));
         }
         let mut known = vec![false; width];
         places.iter().for_each(|&place| known[place as usize] = true);
-        let unseen =
-            evidence.truth.iter().filter(|&&class| !std::mem::replace(&mut known[class as usize], true));
+        let doubtful = if known.contains(&false) { &evidence.truth[..] } else { &[] };
+        let unseen = doubtful.iter().filter(|&&class| !std::mem::replace(&mut known[class as usize], true));
         let notes = unseen
             .map(|&class| Note::UnseenClass { class: evidence.classes[class as usize].clone() })
             .collect();
         Ok((evidence, notes))
     }
+}
+
+fn are_unmoved(places: &[u32]) -> bool {
+    places.iter().copied().eq(0..places.len() as u32)
+}
+
+/// Refuses a model and data that share no class.
+fn check_spelling(known: &Levels, wanted: &Levels) -> Result<()> {
+    if wanted.len() > 1 && known != wanted && wanted.iter().all(|class| known.find(class).is_none()) {
+        let (known, wanted) = (listed(known.iter()), listed(wanted.iter()));
+        return Err(Error::data(format!(
+            "the model knows the classes {known} but the data has {wanted}; spell them alike"
+        )));
+    }
+    Ok(())
 }
 
 /// The true classes if they cover the predicted ones, else the predicted ones and then the rest.
@@ -227,7 +246,6 @@ impl Evidence for ClassEvidence {
 }
 
 impl Scored for Classify {
-    type Targets = Labels;
     type Evidence = ClassEvidence;
     type Totals = crate::metrics::ConfusionMatrix;
 
@@ -253,16 +271,15 @@ impl Scored for Classify {
         answer: Classification,
         needs: Needs,
     ) -> Result<(ClassEvidence, Vec<Note>)> {
-        let (known, wanted) = (answer.labels().levels(), truth.targets.levels());
-        if wanted.len() > 1 && known != wanted && wanted.iter().all(|class| known.find(class).is_none()) {
-            let (known, wanted) = (listed(known.iter()), listed(wanted.iter()));
-            return Err(Error::data(format!(
-                "the model knows the classes {known} but the data has {wanted}; spell them alike"
-            )));
-        }
-        let targets = Labels::new(wanted.clone(), pick(truth.targets.indices(), rows))?;
+        check_spelling(answer.labels().levels(), truth.targets.levels())?;
+        let targets = Labels::new(truth.targets.levels().clone(), pick(truth.targets.indices(), rows))?;
         let weights = truth.weights.as_ref().map(|weights| pick(weights, rows));
-        Truth { targets, n_rows: rows.len(), weights }.with_answer(&answer, needs)
+        Truth { targets, n_rows: rows.len(), weights }.with_answer(answer, needs)
+    }
+
+    fn pair_targets(truth: Truth<Labels>, predicted: Labels) -> Result<ClassEvidence> {
+        check_spelling(predicted.levels(), truth.targets.levels())?;
+        Ok(truth.with_predicted(predicted)?.0)
     }
 
     fn loss(evidence: &ClassEvidence, row: usize) -> f64 {

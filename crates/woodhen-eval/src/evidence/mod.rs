@@ -8,6 +8,7 @@ use std::{fmt::Debug, sync::Arc};
 pub use classes::ClassEvidence;
 use serde::Serialize;
 pub use values::ValueEvidence;
+pub(crate) use values::check_finite;
 use woodhen_core::{Dataset, Error, Note, Result, Splitter, display::counted, role::Role, settings};
 
 use crate::{
@@ -49,12 +50,16 @@ impl<Y> Truth<Y> {
     }
 
     fn check_length(&self, what: &str, length: usize) -> Result<()> {
-        if length == self.n_rows {
-            return Ok(());
-        }
-        let (given, rows) = (counted(length, what), counted(self.n_rows, "true value"));
-        Err(Error::data(format!("got {given} for {rows}; give one for each")))
+        check_length(what, length, self.n_rows)
     }
+}
+
+pub(crate) fn check_length(what: &str, length: usize, n_rows: usize) -> Result<()> {
+    if length == n_rows {
+        return Ok(());
+    }
+    let (given, rows) = (counted(length, what), counted(n_rows, "true value"));
+    Err(Error::data(format!("got {given} for {rows}; give one for each")))
 }
 
 /// True targets paired with predictions: [`ClassEvidence`] or [`ValueEvidence`].
@@ -102,8 +107,6 @@ pub trait Evidence: Clone + Debug + Serialize + Send + Sync {
 
 /// A role whose predictions can be scored: `Classify` or `Regress`.
 pub trait Scored: Role {
-    /// A table's targets.
-    type Targets: Send + Sync;
     /// Targets paired with predictions.
     type Evidence: Evidence<Role = Self>;
     /// Sums over such pairs.
@@ -129,6 +132,9 @@ pub trait Scored: Role {
         prediction: Self::Prediction,
         needs: Needs,
     ) -> Result<(Self::Evidence, Vec<Note>)>;
+
+    /// Pairs every row with a predicted class or number, and nothing else.
+    fn pair_targets(truth: Truth<Self::Targets>, predicted: Self::Targets) -> Result<Self::Evidence>;
 
     /// The loss on one row: 0-1 or squared.
     fn loss(evidence: &Self::Evidence, row: usize) -> f64;

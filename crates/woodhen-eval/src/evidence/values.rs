@@ -4,18 +4,20 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use woodhen_core::{Dataset, Error, KFold, Note, Result, Splitter, role::Regress};
+use woodhen_kernels::reduce;
 
 use super::{Evidence, Scored, Truth, append_weights, pick};
 use crate::metrics::{Metric, Needs, Rmse};
 
+pub(crate) fn check_finite(what: &str, values: &[f64]) -> Result<()> {
+    reduce::position(values, |value| !value.is_finite()).map_or(Ok(()), |row| {
+        Err(Error::data(format!("the {what} of row {row} is {}; it must be finite", values[row])))
+    })
+}
+
 fn finite(what: &str, values: impl IntoIterator<Item = f64>) -> Result<Vec<f64>> {
     let values: Vec<f64> = values.into_iter().collect();
-    match values.iter().position(|value| !value.is_finite()) {
-        Some(row) => {
-            Err(Error::data(format!("the {what} of row {row} is {}; it must be finite", values[row])))
-        }
-        None => Ok(values),
-    }
+    check_finite(what, &values).map(|()| values)
 }
 
 impl Truth<Vec<f64>> {
@@ -87,7 +89,6 @@ impl Evidence for ValueEvidence {
 }
 
 impl Scored for Regress {
-    type Targets = Vec<f64>;
     type Evidence = ValueEvidence;
     type Totals = crate::ErrorTotals;
 
@@ -116,6 +117,10 @@ impl Scored for Regress {
         let weights = truth.weights.as_ref().map(|weights| pick(weights, rows));
         let tested = Truth { targets: pick(&truth.targets, rows), n_rows: rows.len(), weights };
         Ok((tested.predicted(prediction)?, Vec::new()))
+    }
+
+    fn pair_targets(truth: Truth<Vec<f64>>, predicted: Vec<f64>) -> Result<ValueEvidence> {
+        truth.predicted(predicted)
     }
 
     fn loss(evidence: &ValueEvidence, row: usize) -> f64 {

@@ -9,7 +9,7 @@ use woodhen_core::{Dataset, Features, Result, display::Table, random, role::Pred
 
 use crate::{
     Evidence, Scored,
-    metrics::{Metric, undefined},
+    metrics::{Metric, Needs, undefined},
     score::{figure, figure_or_dash, mean, variance},
     validate::{check_evidence, labelled},
 };
@@ -55,7 +55,11 @@ pub fn permutation_importance<R: Scored, M: Predictor<R>>(
     let (truth, rows, width) = (R::truth(&data)?, Vec::from_iter(0..data.n_rows()), data.n_columns());
     check_evidence::<R>(&data, &truth, rows.len() as f64, metric.needs())?;
     let score = |data: &Dataset| {
-        let score = R::pair(&truth, &rows, model.prediction(data)?, metric.needs())?.0.score(&metric)?;
+        let evidence = match metric.needs() {
+            Needs::Labels => R::pair_targets(truth.clone(), model.predicted_targets(data)?)?,
+            needs => R::pair(&truth, &rows, model.prediction(data)?, needs)?.0,
+        };
+        let score = evidence.score(&metric)?;
         if score.is_finite() {
             Ok(score)
         } else {
@@ -65,7 +69,12 @@ pub fn permutation_importance<R: Scored, M: Predictor<R>>(
     let (baseline, task) = (score(&data)?, data.monitor().task("permutation importance", width * repeats));
     let measure = |column: usize| {
         let (mut stream, mut order) = (random::stream(seed, column as u64), rows.clone());
-        let alone = data.select_columns([column])?;
+        // Copied out of its table, the column is small enough to be shuffled in cache.
+        let mut alone = Features::new();
+        for (_, block) in data.select_columns([column])?.blocks() {
+            alone.push_block(data.names().slice(column..column + 1), block);
+        }
+        let alone = Dataset::new(data.n_rows(), alone)?;
         let mut worsenings = Vec::new();
         for _ in 0..repeats {
             order.shuffle(&mut stream);

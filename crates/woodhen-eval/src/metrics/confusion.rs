@@ -9,6 +9,7 @@ use woodhen_core::{
     ndarray::Array2,
 };
 
+use super::counting::counted_pairs;
 use crate::{ClassEvidence, Evidence};
 
 /// One class against all the others, as sums of row weights.
@@ -63,17 +64,25 @@ impl ClassCounts {
 }
 
 impl ClassEvidence {
+    /// Visits the true class, predicted class and weight of every row, or of equal rows together.
+    fn each_pair(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        let pairs = self.truth().iter().zip(self.predicted()).map(|(&a, &b)| (a as usize, b as usize));
+        let width = self.classes().len();
+        match self.weights().is_none().then(|| counted_pairs(pairs.clone(), (width, width))).flatten() {
+            Some(cells) => cells.for_each(|(actual, predicted, count)| visit(actual, predicted, count)),
+            None => pairs.enumerate().for_each(|(row, pair)| visit(pair.0, pair.1, self.weight(row))),
+        }
+    }
+
     /// The counts of each of the [`classes`](Self::classes) against the others.
     pub fn class_counts(&self) -> Vec<ClassCounts> {
         let mut counts = vec![ClassCounts::default(); self.classes().len()];
-        for (row, (&actual, &predicted)) in self.truth().iter().zip(self.predicted()).enumerate() {
-            if actual == predicted {
-                counts[actual as usize].true_positives += self.weight(row);
-            } else {
-                counts[actual as usize].false_negatives += self.weight(row);
-                counts[predicted as usize].false_positives += self.weight(row);
-            }
-        }
+        self.each_pair(|actual, predicted, weight| {
+            let right = weight * f64::from(actual == predicted);
+            counts[actual].true_positives += right;
+            counts[actual].false_negatives += weight - right;
+            counts[predicted].false_positives += weight - right;
+        });
         let total: f64 = counts.iter().map(ClassCounts::actual).sum();
         for class in &mut counts {
             class.true_negatives = (total - class.actual() - class.false_positives).max(0.0);
@@ -84,9 +93,9 @@ impl ClassEvidence {
     /// How often each class was predicted for each true class.
     pub fn confusion_matrix(&self) -> ConfusionMatrix {
         let mut cells = BTreeMap::new();
-        for (row, (&actual, &predicted)) in self.truth().iter().zip(self.predicted()).enumerate() {
-            *cells.entry((actual, predicted)).or_default() += self.weight(row);
-        }
+        self.each_pair(|actual, predicted, weight| {
+            *cells.entry((actual as u32, predicted as u32)).or_default() += weight;
+        });
         ConfusionMatrix { classes: self.classes().clone(), cells }
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use woodhen_core::{Result, settings};
+use woodhen_kernels::memory;
 
 use super::{Failure, ranking::Contest};
 use crate::{ClassEvidence, Evidence};
@@ -75,7 +76,8 @@ impl ClassEvidence {
     pub fn roc_curve(&self, positive: &str) -> Result<RocCurve> {
         let contest = Contest::against_rest(self, self.class(positive)?)?;
         let explain = |failure: Failure| failure.into_error("the ROC curve");
-        let (area, steps) = (contest.roc_area().map_err(explain)?, contest.steps().map_err(explain)?);
+        let steps = contest.steps().map_err(explain)?;
+        let area = contest.roc_area_of(&steps).map_err(explain)?;
         let all = steps[steps.len() - 1];
         let origin = RocPoint { threshold: f64::INFINITY, false_positive_rate: 0.0, true_positive_rate: 0.0 };
         let points = steps.iter().map(|step| RocPoint {
@@ -85,7 +87,7 @@ impl ClassEvidence {
         });
         Ok(RocCurve {
             class: positive.to_owned(),
-            points: [origin].into_iter().chain(points).collect(),
+            points: memory::collected([origin].into_iter().chain(points)),
             area,
         })
     }
@@ -94,14 +96,14 @@ impl ClassEvidence {
     pub fn precision_recall_curve(&self, positive: &str) -> Result<PrecisionRecallCurve> {
         let contest = Contest::against_rest(self, self.class(positive)?)?;
         let explain = |failure: Failure| failure.into_error("the precision-recall curve");
-        let (area, steps) =
-            (contest.average_precision().map_err(explain)?, contest.steps().map_err(explain)?);
+        let steps = contest.steps().map_err(explain)?;
+        let area = contest.average_precision_of(&steps).map_err(explain)?;
         let points = steps.iter().map(|step| PrecisionRecallPoint {
             threshold: step.threshold,
             precision: step.positives / (step.positives + step.negatives),
             recall: step.positives / steps[steps.len() - 1].positives,
         });
-        Ok(PrecisionRecallCurve { class: positive.to_owned(), points: points.collect(), area })
+        Ok(PrecisionRecallCurve { class: positive.to_owned(), points: memory::collected(points), area })
     }
 
     /// The calibration curve of the named class, over `bins` equal ranges of probability. A range
@@ -110,7 +112,10 @@ impl ClassEvidence {
         settings::between("the number of bins", bins, 1, 10_000)?;
         let (class, mut sums) = (self.class(positive)?, vec![CalibrationBin::default(); bins]);
         for (row, (shares, &actual)) in self.probabilities()?.zip(self.truth()).enumerate() {
-            let bin = &mut sums[((shares[class] * bins as f64).ceil() as usize).clamp(1, bins) - 1];
+            // Rounding up by a cast, since `ceil` calls a library on the baseline of x86-64.
+            let place = shares[class] * bins as f64;
+            let above = (place as u32).saturating_add(u32::from(f64::from(place as u32) < place));
+            let bin = &mut sums[(above as usize).clamp(1, bins) - 1];
             bin.predicted += self.weight(row) * shares[class];
             bin.observed += self.weight(row) * f64::from(actual as usize == class);
             bin.weight += self.weight(row);

@@ -1,12 +1,33 @@
 //! Metrics of predicted classes over all classes at once.
 
-use woodhen_core::role::Classify;
+use woodhen_core::{Result, role::Classify};
+use woodhen_kernels::reduce;
 
-use super::{ClassCounts, Failure, NO_ROWS, Scale, impl_metric, ratio, weighted_mean};
-use crate::{ClassEvidence, Evidence};
+use super::{ClassCounts, Failure, NO_ROWS, Scale, impl_metric, ratio};
+use crate::{ClassEvidence, Evidence, evidence::check_length};
 
 fn share(evidence: &ClassEvidence, right: bool) -> Result<f64, Failure> {
-    weighted_mean(evidence, (0..evidence.n_rows()).map(|row| f64::from(evidence.is_right(row) == right)))
+    let (truth, predicted) = (evidence.truth(), evidence.predicted());
+    let Some(weights) = evidence.weights() else { return plain_share(truth, predicted, right) };
+    // The total is summed in the same order as its part, so that the whole is exactly 1.
+    let part = reduce::sum_pairs(truth, predicted, Some(weights), |a, b| f64::from((a == b) == right));
+    ratio(part, reduce::sum_pairs(truth, predicted, Some(weights), |_, _| 1.0), NO_ROWS)
+}
+
+fn plain_share<T: Eq + Sync>(truth: &[T], predicted: &[T], right: bool) -> Result<f64, Failure> {
+    let equal = reduce::count_pairs(truth, predicted, T::eq);
+    ratio(if right { equal } else { truth.len() - equal } as f64, truth.len() as f64, NO_ROWS)
+}
+
+/// The [`Accuracy`] of two slices of classes, which are compared with `==`.
+///
+/// ```
+/// assert_eq!(woodhen_eval::metrics::accuracy(&["kiwi", "weka"], &["kiwi", "kiwi"])?, 0.5);
+/// # Ok::<(), woodhen_core::Error>(())
+/// ```
+pub fn accuracy<T: Eq + Sync>(truth: &[T], predicted: &[T]) -> Result<f64> {
+    check_length("prediction", predicted.len(), truth.len())?;
+    plain_share(truth, predicted, true).map_err(|failure| failure.into_error("accuracy"))
 }
 
 /// The share of rows whose class was predicted.

@@ -1,12 +1,14 @@
 //! Measures of how good predictions are. Each honours row weights and knows whether higher is better.
 //!
 //! Score a report with [`Report::score`](crate::Report::score), or your own predictions through
-//! [`Truth`](crate::Truth). A metric with no value, such as the precision of a class that was never
+//! [`Truth`](crate::Truth). The commonest are also functions of two slices, such as [`accuracy`] and
+//! [`rmse`], which copy nothing. A metric with no value, such as the precision of a class that was never
 //! predicted, is an error of kind `Undefined` and never 0.
 
 mod clustering;
 mod confusion;
 mod cost;
+mod counting;
 mod curves;
 mod custom;
 mod labels;
@@ -27,11 +29,14 @@ pub use curves::{
     CalibrationBin, CalibrationCurve, PrecisionRecallCurve, PrecisionRecallPoint, RocCurve, RocPoint,
 };
 pub use custom::CustomMetric;
-pub use labels::{Accuracy, BalancedAccuracy, Kappa, Matthews, ZeroOneLoss};
+pub use labels::{Accuracy, BalancedAccuracy, Kappa, Matthews, ZeroOneLoss, accuracy};
 pub use per_class::{FScore, Precision, Recall, Specificity};
 pub use probability::{Brier, FlooredLogLoss, LogLoss};
 pub use ranking::{AveragePrecision, OneVsOneRocAuc, RocAuc, roc_auc};
-pub use regression::{MeanAbsoluteError, MeanSquaredError, RSquared, Rmse};
+pub use regression::{
+    MeanAbsoluteError, MeanSquaredError, RSquared, Rmse, mean_absolute_error, mean_squared_error, r_squared,
+    rmse,
+};
 use woodhen_core::{Error, ErrorKind, Result};
 
 use crate::{Evidence, Scored};

@@ -29,12 +29,11 @@ pub(super) struct Contest {
 }
 
 impl Contest {
-    /// One class against the rows of the classes that are `rivals`.
-    fn among(evidence: &ClassEvidence, class: usize, rivals: impl Fn(usize) -> bool) -> Result<Self> {
-        let mut contest =
-            Self { name: format!("class {}", quoted(&evidence.classes()[class])), ..Self::default() };
+    /// One class against one other.
+    fn between(evidence: &ClassEvidence, class: usize, rival: usize) -> Result<Self> {
+        let mut contest = Self::named(evidence, class);
         for (row, (scores, &actual)) in evidence.scores()?.zip(evidence.truth()).enumerate() {
-            if actual as usize == class || rivals(actual as usize) {
+            if actual as usize == class || actual as usize == rival {
                 contest.positive.push(actual as usize == class);
                 contest.scores.push(scores[class]);
                 if let Some(weights) = evidence.weights() {
@@ -46,7 +45,16 @@ impl Contest {
     }
 
     pub fn against_rest(evidence: &ClassEvidence, class: usize) -> Result<Self> {
-        Self::among(evidence, class, |_| true)
+        Ok(Self {
+            positive: evidence.truth().iter().map(|&actual| actual == class as u32).collect(),
+            scores: memory::collected(evidence.scores()?.map(|scores| scores[class])),
+            weights: evidence.weights().map(<[f64]>::to_vec),
+            ..Self::named(evidence, class)
+        })
+    }
+
+    fn named(evidence: &ClassEvidence, class: usize) -> Self {
+        Self { name: format!("class {}", quoted(&evidence.classes()[class])), ..Self::default() }
     }
 
     fn pooled(evidence: &ClassEvidence) -> Result<Self> {
@@ -71,12 +79,14 @@ impl Contest {
         if order.last().is_some_and(|last| last.key() == sort::NAN_KEY) {
             return Err(nan_score().into());
         }
-        let (mut steps, mut positives, mut negatives) = (Vec::new(), 0.0, 0.0);
+        let (mut steps, mut positives, mut negatives) = (memory::with_capacity(order.len()), 0.0, 0.0);
         for tied in order.chunk_by(|a, b| a.key() == b.key()).rev() {
             let before = (positives, negatives);
             for row in tied.iter().map(|pair| pair.index as usize) {
                 let weight = self.weights.as_ref().map_or(1.0, |weights| weights[row]);
-                if self.positive[row] { positives += weight } else { negatives += weight }
+                // The side is a coin toss, so nothing branches on it.
+                let positive = weight * f64::from(self.positive[row]);
+                (positives, negatives) = (positives + positive, negatives + (weight - positive));
             }
             if (positives, negatives) != before {
                 steps.push(Step { threshold: tied[0].value(), positives, negatives });
@@ -89,23 +99,32 @@ impl Contest {
         }
     }
 
-    pub fn roc_area(&self) -> Result<f64, Failure> {
-        let (wins, pairs) = match self.weights {
-            None => count_wins(&self.positive, &self.scores)?,
-            Some(_) => {
-                let (mut wins, mut last) = (0.0, (0.0, 0.0));
-                for step in self.steps()? {
-                    wins += (step.negatives - last.1) * (step.positives + last.0) / 2.0;
-                    last = (step.positives, step.negatives);
-                }
-                (wins, last.0 * last.1)
-            }
-        };
+    fn roc_area(&self) -> Result<f64, Failure> {
+        match self.weights {
+            None => self.share_won(count_wins(&self.positive, &self.scores)?),
+            Some(_) => self.roc_area_of(&self.steps()?),
+        }
+    }
+
+    pub fn roc_area_of(&self, steps: &[Step]) -> Result<f64, Failure> {
+        let (mut wins, mut last) = (0.0, (0.0, 0.0));
+        for step in steps {
+            wins += (step.negatives - last.1) * (step.positives + last.0) / 2.0;
+            last = (step.positives, step.negatives);
+        }
+        self.share_won((wins, last.0 * last.1))
+    }
+
+    fn share_won(&self, (wins, pairs): (f64, f64)) -> Result<f64, Failure> {
         ratio(wins, pairs, &format!("{} has all of the rows or none", self.name))
     }
 
-    pub fn average_precision(&self) -> Result<f64, Failure> {
-        let (mut sum, mut found, steps) = (0.0, 0.0, self.steps()?);
+    fn average_precision(&self) -> Result<f64, Failure> {
+        self.average_precision_of(&self.steps()?)
+    }
+
+    pub fn average_precision_of(&self, steps: &[Step]) -> Result<f64, Failure> {
+        let (mut sum, mut found) = (0.0, 0.0);
         // With nothing to rank below them, any scores would be perfect.
         if steps[steps.len() - 1].negatives == 0.0 {
             return Err(Failure::Undefined(format!("{} has every row", self.name)));
@@ -238,8 +257,7 @@ impl_metric!(
         let counts = evidence.class_counts();
         let classes = || (0..counts.len()).filter(|&class| occurs(&counts[class]));
         let pairs = classes().flat_map(|a| classes().filter(move |&b| b != a).map(move |b| (a, b)));
-        let areas =
-            pairs.map(|(class, rival)| Contest::among(evidence, class, |other| other == rival)?.roc_area());
+        let areas = pairs.map(|(class, rival)| Contest::between(evidence, class, rival)?.roc_area());
         let areas = areas.collect::<Result<Vec<f64>, _>>()?;
         ratio(areas.iter().sum(), areas.len() as f64, "fewer than two classes occur")
     }

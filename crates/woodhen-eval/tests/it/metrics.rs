@@ -6,7 +6,7 @@ use woodhen_core::{
 };
 use woodhen_eval::{
     ClassEvidence,
-    metrics::{ConfusionMatrix, roc_auc},
+    metrics::{self, ConfusionMatrix, roc_auc},
     prelude::*,
 };
 
@@ -253,4 +253,33 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn slices_are_scored_and_refused_as_evidence_is() {
+    let (truth, predicted) = ([3.0, -0.5, 2.0, 7.0], [2.5, 0.0, 2.0, 8.0]);
+    type OfSlices = fn(&[f64], &[f64]) -> woodhen_core::Result<f64>;
+    let cases: [(OfSlices, &dyn Metric<Regress>, f64); 4] = [
+        (metrics::mean_squared_error, &MeanSquaredError, 0.375),
+        (metrics::rmse, &Rmse, 0.375_f64.sqrt()),
+        (metrics::mean_absolute_error, &MeanAbsoluteError, 0.5),
+        (metrics::r_squared, &RSquared, 1.0 - 1.5 / 29.1875),
+    ];
+    for (of_slices, metric, expected) in cases {
+        assert!((of_slices(&truth, &predicted).unwrap() - expected).abs() < 1e-15);
+        let faults: [(&[f64], &[f64]); 4] = [
+            (&[], &[]),
+            (&[1.0, 2.0], &[1.0]),
+            (&[1.0, f64::NAN], &[1.0, 2.0]),
+            (&[1.0, 2.0], &[f64::INFINITY, 2.0]),
+        ];
+        for (truth, predicted) in faults {
+            let paired = Truth::values(truth.to_vec()).and_then(|truth| truth.predicted(predicted.to_vec()));
+            let refusal = paired.and_then(|evidence| evidence.score(metric)).unwrap_err();
+            assert_eq!(of_slices(truth, predicted).unwrap_err().to_string(), refusal.to_string());
+        }
+    }
+    assert_eq!(metrics::accuracy(&[0, 1, 2, 3], &[0, 2, 1, 3]).unwrap(), 0.5);
+    assert_eq!(metrics::accuracy::<u8>(&[], &[]).unwrap_err().kind(), ErrorKind::Undefined);
+    assert_eq!(metrics::accuracy(&[1], &[]).unwrap_err().kind(), ErrorKind::Data);
 }

@@ -1,5 +1,7 @@
 //! The directions along which a table's rows reach furthest, from their mean or from the origin.
 
+use std::borrow::Cow;
+
 use woodhen_core::{Dataset, Dense, Error, Matrix, Monitor, Result};
 use woodhen_kernels::{
     linalg::{Eigen, View, axpy, product, symmetric_eigen, unit_scale},
@@ -73,11 +75,11 @@ impl Axes {
         wanted: Wanted,
         monitor: &Monitor,
     ) -> Result<Self> {
-        let (columns, mut scatter) = (moments.columns().clone(), moments.scatter().to_vec());
+        let (columns, mut scatter) = (moments.columns().clone(), Cow::Borrowed(moments.scatter()));
         let (size, total) = (columns.len(), total(&columns, origin)?);
         if origin == Origin::Zero {
             let means = columns.means();
-            for (row, mean) in scatter.chunks_exact_mut(size).zip(&means) {
+            for (row, mean) in scatter.to_mut().chunks_exact_mut(size).zip(&means) {
                 axpy(row, moments.weight() * mean, &means);
             }
         }

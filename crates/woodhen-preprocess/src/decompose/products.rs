@@ -78,7 +78,10 @@ fn dense_times(
     width: usize,
     monitor: &Monitor,
 ) -> Result<Vec<f64>> {
-    let (right, height) = (View::new(right, table.n_columns(), width), tile_rows(table.n_columns()));
+    // Tiles of one height, and an even number of them, keep the threads busy to the end.
+    let n_tiles = table.n_rows().div_ceil(tile_rows(table.n_columns()));
+    let height = table.n_rows().div_ceil(if n_tiles > 1 { n_tiles.next_multiple_of(2) } else { 1 }).max(1);
+    let right = View::new(right, table.n_columns(), width);
     let mut out = memory::zeroed(table.n_rows() * width);
     out.par_chunks_mut(height * width).enumerate().try_for_each_init(Vec::new, |buffer, (at, out)| {
         product(tile(table, at * height..at * height + out.len() / width, centre, buffer), right).write(out);
@@ -94,7 +97,7 @@ fn tile<'a>(table: &'a Dense, rows: Range<usize>, centre: &[f64], buffer: &'a mu
     if let (Floats::F64(values), []) = (table.values(), centre) {
         return View::new(&values[cells], rows.len(), width);
     }
-    buffer.clear();
+
     with_floats!(table.values(), values => simd::vectorize(#[inline(always)] |_| widen(&values[cells], centre, buffer)));
     View::new(buffer, rows.len(), width)
 }
@@ -133,29 +136,39 @@ fn sparse_rows(cpu: Cpu, table: &Sparse, first: usize, right: &[f64], width: usi
         while !out.is_empty() {
             let (row, right) = (table.row(row), &right[width - out.len()..]);
             out = match out.len() {
-                16.. => strip::<16>(cpu, row, right, width, out),
-                8.. => strip::<8>(cpu, row, right, width, out),
-                4.. => strip::<4>(cpu, row, right, width, out),
-                2.. => strip::<2>(cpu, row, right, width, out),
-                _ => strip::<1>(cpu, row, right, width, out),
+                16.. => strip::<16, 1>(cpu, row, right, width, out),
+                8.. => strip::<8, 2>(cpu, row, right, width, out),
+                4.. => strip::<4, 4>(cpu, row, right, width, out),
+                2.. => strip::<2, 4>(cpu, row, right, width, out),
+                _ => strip::<1, 4>(cpu, row, right, width, out),
             };
         }
     }
 }
 
-/// Fills the first `N` entries of `out`, and gives the rest.
+/// Fills the first `N` entries of `out`, and gives the rest. It keeps `WAYS` sums of each, so that no
+/// addition waits for the one before.
 #[inline(always)]
-fn strip<'a, const N: usize>(
+fn strip<'a, const N: usize, const WAYS: usize>(
     cpu: Cpu,
     (columns, values): (&[u32], &[f64]),
     right: &[f64],
     stride: usize,
     out: &'a mut [f64],
 ) -> &'a mut [f64] {
-    let mut sums = [0.0; N];
-    for (&column, &value) in columns.iter().zip(values) {
-        axpy_with(cpu, &mut sums, value, &right[column as usize * stride..][..N]);
+    let mut sums = [[0.0; N]; WAYS];
+    let ((columns, last_columns), (values, last_values)) =
+        (columns.as_chunks::<WAYS>(), values.as_chunks::<WAYS>());
+    for (columns, values) in columns.iter().zip(values) {
+        for way in 0..WAYS {
+            axpy_with(cpu, &mut sums[way], values[way], &right[columns[way] as usize * stride..][..N]);
+        }
     }
-    out[..N].copy_from_slice(&sums);
+    let mut total = sums[0];
+    sums[1..].iter().for_each(|sums| axpy_with(cpu, &mut total, 1.0, sums));
+    for (&column, &value) in last_columns.iter().zip(last_values) {
+        axpy_with(cpu, &mut total, value, &right[column as usize * stride..][..N]);
+    }
+    out[..N].copy_from_slice(&total);
     &mut out[N..]
 }

@@ -12,10 +12,11 @@ use woodhen_core::{
 };
 use woodhen_kernels::{
     linalg::{View, axpy, axpy_with, product},
-    packed, simd,
+    packed, reduce, simd,
 };
 
 use super::products::times;
+use crate::numeric::CELLS_PER_TASK;
 
 /// What every factorisation keeps: how much of each input column each component holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -170,11 +171,20 @@ impl Projection {
             _ => self.loadings.applied_to(&table, &self.centre, data.monitor())?,
         };
         // A cell that is not finite spoils its row's coordinates, which are fewer to search.
-        if !coordinates.iter().all(|coordinate| coordinate.is_finite()) {
+        if reduce::position(&coordinates, |coordinate| !coordinate.is_finite()).is_some() {
             data.check_finite(&table)?;
         }
         if !self.units.is_empty() {
-            coordinates.chunks_exact_mut(width).for_each(|row| self.divide(row));
+            coordinates.par_chunks_mut(CELLS_PER_TASK.next_multiple_of(width)).for_each(|rows| {
+                simd::vectorize(
+                    #[inline(always)]
+                    |_| {
+                        for row in rows.chunks_exact_mut(width) {
+                            self.divide(row);
+                        }
+                    },
+                );
+            });
         }
         self.loadings.output(&data, prefix, coordinates)
     }
@@ -202,6 +212,7 @@ impl Projection {
         with_cells(data, self.loadings.inputs.names().clone(), cells)
     }
 
+    #[inline(always)]
     fn divide(&self, coordinates: &mut [f64]) {
         for (coordinate, &unit) in coordinates.iter_mut().zip(&self.units) {
             *coordinate = if unit == 0.0 { 0.0 } else { *coordinate / unit };

@@ -7,8 +7,9 @@ use woodhen_core::{
     AnyModel, Block, Dataset, Error, Kind, Loadable, Matrix, Model, Registry, Result, RowTransformer, Saved,
     Schema, Training, Transformer, TransformerModel, display::counted,
 };
+use woodhen_kernels::elementwise::{ln, ln_1p};
 
-use crate::numeric::{map_dense, map_stored, rewrite_blocks};
+use crate::numeric::{map_dense_watching, map_stored, rewrite_blocks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Curve {
@@ -18,18 +19,53 @@ enum Curve {
 }
 
 impl Curve {
-    #[inline]
+    #[inline(always)]
     fn of(self, value: f64) -> f64 {
         match self {
-            Self::Natural => value.ln(),
-            Self::OnePlus => value.ln_1p(),
-            Self::Signed => value.abs().ln_1p().copysign(value),
+            Self::Natural => ln(value),
+            Self::OnePlus => ln_1p(value),
+            Self::Signed => ln_1p(value.abs()).copysign(value),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn refuses(self, value: f64) -> bool {
         self == Self::Natural && value <= 0.0 || self == Self::OnePlus && value <= -1.0
+    }
+
+    /// The curve of every stored cell, and whether a cell may have been refused.
+    fn of_matrix(self, matrix: &Matrix) -> (Block, bool) {
+        // A loop for each curve, since one that chooses among them would not vectorise.
+        macro_rules! map {
+            ($curve:expr) => {
+                match matrix {
+                    Matrix::Dense(matrix) => {
+                        let (mapped, refused) = map_dense_watching(
+                            matrix,
+                            [],
+                            #[inline(always)]
+                            |value, []| $curve.of(value),
+                            |value| $curve.refuses(value),
+                        );
+                        (mapped.into(), refused)
+                    }
+                    Matrix::Sparse(matrix) => (
+                        map_stored(
+                            matrix,
+                            #[inline(always)]
+                            |_, value| $curve.of(value),
+                        )
+                        .into(),
+                        true,
+                    ),
+                }
+            };
+        }
+        match self {
+            Self::Natural => map!(Self::Natural),
+            Self::OnePlus => map!(Self::OnePlus),
+            Self::Signed => map!(Self::Signed),
+        }
     }
 
     fn formula(self) -> &'static str {
@@ -142,15 +178,13 @@ impl TransformerModel for LogModel {
                 Block::Sparse(matrix) => matrix.into(),
                 other => return Ok(other),
             };
-            if let Some((row, at, value)) = self.refused(&matrix) {
+            let (mapped, doubtful) = curve.of_matrix(&matrix);
+            if doubtful && let Some((row, at, value)) = self.refused(&matrix) {
                 return Err(curve
                     .refusal(&data.describe_row(row), value)
                     .in_column(data.names().get(columns.start + at)));
             }
-            Ok(match matrix {
-                Matrix::Dense(matrix) => map_dense(&matrix, [], move |value, []| curve.of(value)).into(),
-                Matrix::Sparse(matrix) => map_stored(&matrix, |_, value| curve.of(value)).into(),
-            })
+            Ok(mapped)
         })?;
         data.with_features(features)
     }

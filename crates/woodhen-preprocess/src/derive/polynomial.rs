@@ -5,9 +5,9 @@ use std::{fmt, ops::Range, sync::OnceLock};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Block, Dataset, Dense, Error, ErrorKind, Features, Loadable, Matrix, Model, Names, Registry,
-    Result, RowTransformer, Saved, Schema, Sparse, SparseBuilder, Training, Transformer, TransformerModel,
-    check_dense_budget, display::counted, settings,
+    AnyModel, Block, Dataset, Dense, Error, ErrorKind, Features, Loadable, Matrix, Model, Names, Notation,
+    Registry, Result, RowTransformer, Saved, Schema, Sparse, SparseBuilder, Training, Transformer,
+    TransformerModel, check_dense_budget, display::counted, settings,
 };
 use woodhen_kernels::{memory, simd};
 
@@ -189,24 +189,29 @@ impl PolynomialModel {
         }
     }
 
-    fn of_dense(&self, matrix: &Dense, data: &Dataset) -> Result<Block> {
-        let (height, width) = (matrix.n_rows(), self.n_products());
-        check_dense_budget(height, width, CURE)?;
-        let (mut products, rows_per_task) = (memory::zeroed(height * width), CELLS_PER_TASK.div_ceil(width));
-        products.par_chunks_mut(rows_per_task * width).enumerate().try_for_each(|(task, products)| {
-            let mut cells = vec![0.0; self.numeric.len()];
-            simd::vectorize(
-                #[inline(always)]
-                |_| {
-                    for (products, row) in products.chunks_exact_mut(width).zip(task * rows_per_task..) {
-                        matrix.read_row(row, &mut cells);
-                        self.multiply(&cells, products);
-                    }
-                },
-            );
+    /// The products, after the first `kept` numeric columns.
+    fn of_dense(&self, matrix: &Dense, kept: usize, data: &Dataset) -> Result<Block> {
+        check_dense_budget(matrix.n_rows(), self.n_products(), CURE)?;
+        let (height, width) = (matrix.n_rows(), kept + self.n_products());
+        let (mut terms, rows_per_task) = (memory::zeroed(height * width), CELLS_PER_TASK.div_ceil(width));
+        terms.par_chunks_mut(rows_per_task * width).enumerate().try_for_each(|(task, terms)| {
+            let mut spare = vec![0.0; self.numeric.len()];
+            for (terms, row) in terms.chunks_exact_mut(width).zip(task * rows_per_task..) {
+                let (cells, products) = terms.split_at_mut(kept);
+                let cells = if kept == 0 { &mut spare[..] } else { cells };
+                matrix.read_row(row, cells);
+                // Short runs are done before a loop of wide vectors would start.
+                match cells.len() < 32 && self.runs.len() == 1 {
+                    true => self.multiply(cells, products),
+                    false => simd::vectorize(
+                        #[inline(always)]
+                        |_| self.multiply(cells, products),
+                    ),
+                }
+            }
             data.monitor().check()
         })?;
-        Ok(Dense::new(products, height, width).into())
+        Ok(Dense::new(terms, height, width).into())
     }
 
     fn of_sparse(&self, matrix: &Sparse, data: &Dataset) -> Result<Block> {
@@ -261,12 +266,21 @@ impl TransformerModel for PolynomialModel {
         if self.n_products() == 0 {
             return Ok(data);
         }
-        let products = match data.drop_columns(data.non_numeric().map(|(column, _)| column))?.matrix()? {
-            Matrix::Dense(matrix) => self.of_dense(&matrix, &data)?,
-            Matrix::Sparse(matrix) => self.of_sparse(&matrix, &data)?,
+        let is_plain = |column| data.notation(column).is_ok_and(|notation| notation == Notation::Plain);
+        let (width, mut features) = (data.n_columns(), Features::new());
+        match data.drop_columns(data.non_numeric().map(|(column, _)| column))?.matrix()? {
+            // Written as one matrix, the result need not be gathered again by the next step.
+            Matrix::Dense(matrix) if matrix.n_columns() == width && (0..width).all(is_plain) => {
+                let names = Names::concat([data.names().clone(), self.products().clone()]);
+                features.push_block(names, self.of_dense(&matrix, width, &data)?)
+            }
+            Matrix::Dense(matrix) => features
+                .keep(&data, 0..width)
+                .push_block(self.products().clone(), self.of_dense(&matrix, 0, &data)?),
+            Matrix::Sparse(matrix) => features
+                .keep(&data, 0..width)
+                .push_block(self.products().clone(), self.of_sparse(&matrix, &data)?),
         };
-        let mut features = Features::new();
-        features.keep(&data, 0..data.n_columns()).push_block(self.products().clone(), products);
         data.with_features(features)
     }
 

@@ -25,6 +25,12 @@ impl Tally {
     pub fn of(cells: Cells<'_>, groups: &Groups<'_>) -> Result<Self> {
         let mut tally = Builder::new(groups.count(), cells.values.len(), false);
         if groups.count() == 1 && groups.weights.is_none() && cells.rows.is_none() {
+            if let Some(counts) = few_values(cells.values) {
+                for (key, count) in counts {
+                    tally.push(sort::value(key), [(0, count as f64)].into_iter())?;
+                }
+                return Ok(tally.tally);
+            }
             let mut sorted = memory::with_capacity(cells.values.len());
             sorted.extend(cells.values.iter().filter(|value| !value.is_nan()));
             sort::floats(&mut sorted);
@@ -44,6 +50,30 @@ impl Tally {
     pub fn len(&self) -> usize {
         self.lows.len()
     }
+}
+
+/// The key and count of each different value, ascending, if a long column has so few that counting them beats
+/// sorting it. It gives up once it has met a few hundred.
+fn few_values(values: &[f64]) -> Option<Vec<(u64, usize)>> {
+    const SLOTS: usize = 1 << 10;
+    if values.len() < 4 * SLOTS {
+        return None;
+    }
+    let (mut slots, mut room) = (vec![(0, 0); SLOTS], SLOTS / 3);
+    for key in values.iter().map(|&value| sort::key(value)) {
+        let mut at = ((key ^ key >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize;
+        while slots[at].0 != key {
+            if slots[at].1 == 0 {
+                (slots[at].0, room) = (key, room.checked_sub(1)?);
+            } else {
+                at = (at + 1) % SLOTS;
+            }
+        }
+        slots[at].1 += 1;
+    }
+    slots.retain(|&(key, count)| count > 0 && key != NAN_KEY);
+    slots.sort_unstable();
+    Some(slots)
 }
 
 struct Builder {

@@ -7,7 +7,7 @@ use woodhen_core::{
     RowTransformer, Saved, Schema, Sparse, TransformerModel, check_dense_budget,
     display::{Table, counted, number, write_notes},
 };
-use woodhen_kernels::{memory, moments::Moment, packed};
+use woodhen_kernels::{memory, moments::Moment, packed, reduce};
 
 use crate::columns::{are_columns, empty_column_notes, too_large};
 use crate::numeric::{
@@ -47,8 +47,6 @@ pub(super) struct Scaling {
 }
 
 impl Scaling {
-    const NONE: Self = Self { centre: 0.0, remainder: 0.0, scale: 1.0 };
-
     pub fn new(centre: f64, scale: f64) -> Self {
         Self { centre, remainder: 0.0, scale }
     }
@@ -85,7 +83,9 @@ impl ScalerModel {
         moments: &[Moment],
         learn: impl Fn(usize, &Moment) -> Result<Scaling>,
     ) -> Result<Self> {
-        let (mut scalings, mut empty_columns) = (vec![Scaling::NONE; moments.len()], vec![]);
+        let (width, mut empty_columns) = (moments.len(), vec![]);
+        let (mut centres, mut remainders, mut scales) =
+            (vec![0.0; width], vec![0.0; width], vec![1.0; width]);
         for column in numeric_positions(&inputs) {
             if moments[column].count() == 0 {
                 empty_columns.push(column);
@@ -96,19 +96,10 @@ impl ScalerModel {
             if !(reach.is_finite() && scaling.remainder.is_finite() && scaling.scale.is_finite()) {
                 return Err(too_large(&inputs, column));
             }
-            scalings[column] = scaling;
+            (centres[column], remainders[column]) = (scaling.centre, scaling.remainder);
+            scales[column] = if scaling.scale > 0.0 { scaling.scale } else { 1.0 };
         }
-        Ok(Self {
-            inputs,
-            method,
-            centres: scalings.iter().map(|scaling| scaling.centre).collect(),
-            remainders: scalings.iter().map(|scaling| scaling.remainder).collect(),
-            scales: scalings
-                .iter()
-                .map(|scaling| if scaling.scale > 0.0 { scaling.scale } else { 1.0 })
-                .collect(),
-            empty_columns,
-        })
+        Ok(Self { inputs, method, centres, remainders, scales, empty_columns })
     }
 
     /// What is subtracted from a numeric column: its mean, minimum or median, or 0 without centring.
@@ -156,6 +147,11 @@ impl ScalerModel {
                     [&self.centres, &self.remainders, &self.scales].map(|all| &all[columns.clone()]);
                 Ok(map_dense(&matrix, parameters, formula).into())
             }
+            // Without centres, each cell looks up one parameter instead of three.
+            Block::Sparse(matrix) if self.is_uncentred() => {
+                let scales = &self.scales[columns];
+                self.map_sparse(&matrix, move |column, cell| formula(cell, [0.0, 0.0, scales[column]]))
+            }
             Block::Sparse(matrix) => self
                 .map_sparse(&matrix, |column, cell| formula(cell, self.parameters(columns.start + column))),
             other => Ok(other),
@@ -163,7 +159,13 @@ impl ScalerModel {
         data.with_features(features)
     }
 
-    fn map_sparse(&self, matrix: &Sparse, map: impl Fn(usize, f64) -> f64 + Sync) -> Result<Block> {
+    fn is_uncentred(&self) -> bool {
+        [&self.centres, &self.remainders]
+            .iter()
+            .all(|all| reduce::position(all, |entry| entry != 0.0).is_none())
+    }
+
+    fn map_sparse(&self, matrix: &Sparse, map: impl Fn(usize, f64) -> f64 + Sync + Copy) -> Result<Block> {
         let (height, width) = (matrix.n_rows(), matrix.n_columns());
         let zeros: Vec<f64> = (0..width).map(|column| map(column, 0.0)).collect();
         if zeros.iter().all(|&zero| zero == 0.0) {

@@ -257,3 +257,21 @@ fn mdl_peels_thousands_of_alternating_runs() {
         Vec::from_iter((1..2000).map(|run| f64::from(run) * 40.0 - 0.5))
     );
 }
+
+#[test]
+fn counting_few_values_gives_the_cuts_of_sorting_them() {
+    let mut stream = random::stream(0, 0);
+    for distinct in [3, 40, 300, 400] {
+        let draw = |at| match at % 50 {
+            0 => f64::NAN,
+            1..20 => -0.0,
+            _ => f64::from(stream.random_range(0..distinct) - 2),
+        };
+        let data = column(&Vec::from_iter((0..5000).map(draw)));
+        let doubled = data.clone().with_weights(vec![2.0; 5000]).unwrap();
+        assert_eq!(
+            cuts(Discretize::equal_frequency(8), &data),
+            cuts(Discretize::equal_frequency(8), &doubled)
+        );
+    }
+}

@@ -43,3 +43,16 @@ fn many_levels_are_stored_sparse_and_refused_dense() {
     assert!(OneHot::new().fit_transform(&ids(65)).unwrap().is_sparse());
     assert_eq!(OneHot::new().sparse(false).fit_transform(&ids(25_000)).unwrap_err().kind(), ErrorKind::Limit);
 }
+
+#[test]
+fn neighbouring_columns_are_encoded_alike_in_either_storage() {
+    let codes =
+        |period: usize| Column::categorical((0..3000).map(|row| (row % 11 > 0).then_some(row % period)));
+    let columns =
+        [codes(3), codes(20), codes(70), codes(2), Column::numeric([0.5; 3000]), codes(4), codes(5)];
+    let data = Dataset::from_columns(["a", "b", "c", "d", "e", "f", "g"].into_iter().zip(columns)).unwrap();
+    let [mixed, dense, sparse] = [OneHot::new(), OneHot::new().sparse(false), OneHot::new().sparse(true)]
+        .map(|step| step.fit_transform(&data).unwrap())
+        .map(|encoded| (encoded.names().to_vec(), encoded.to_array().unwrap()));
+    assert!(mixed == sparse && dense == sparse);
+}

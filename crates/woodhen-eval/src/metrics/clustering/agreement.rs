@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use woodhen_core::{Assignments, Categorical, Dataset, Error, Labels, Result};
+use woodhen_core::{Assignments, Categorical, Dataset, Error, Label, LabelKey, Labels, Result};
 
 use super::check_length;
-use crate::metrics::{NO_ROWS, undefined};
+use crate::metrics::{NO_ROWS, counting::counted_pairs, undefined};
 
 /// Known groups of rows: [`Labels`], other [`Assignments`], or a [`Dataset`] for its target and weights.
 pub trait Partition {
@@ -27,8 +27,13 @@ impl Partition for Labels {
 /// Noise is one more group.
 impl Partition for Assignments {
     fn groups(&self) -> Result<Categorical> {
-        let name = |cluster: Option<usize>| cluster.map_or("noise".into(), |cluster| cluster.to_string());
-        Ok(Categorical::from_labels(self.iter().map(name)))
+        struct Cluster(Option<usize>);
+        impl Label for Cluster {
+            fn key(&self) -> LabelKey<'_> {
+                self.0.as_ref().map_or("noise".key(), Label::key)
+            }
+        }
+        Ok(Categorical::from_labels(self.iter().map(Cluster)))
     }
 }
 
@@ -58,13 +63,24 @@ impl Contingency {
         check_length(clusters, groups.len())?;
         let mut table =
             Self { classes: groups.levels().to_vec(), cells: BTreeMap::new(), total: 0.0, self_pairs: 0.0 };
-        for (row, (cluster, &class)) in clusters.iter().zip(groups.codes()).enumerate() {
-            let weight = weights.map_or(1.0, |weights| weights[row]);
-            if weight > 0.0 && (class as usize) < table.classes.len() {
-                *table.cells.entry((cluster, class as usize)).or_default() += weight;
+        let n_classes = table.classes.len();
+        let mut add = |cluster: Option<usize>, class: usize, weight: f64| {
+            if weight > 0.0 && class < n_classes {
+                *table.cells.entry((cluster, class)).or_default() += weight;
                 table.total += weight;
                 table.self_pairs += weight * weight.min(1.0);
             }
+        };
+        // Noise and a missing class each take the last place on their side.
+        let pairs = clusters.iter().zip(groups.codes().iter().map(|&class| n_classes.min(class as usize)));
+        let noise = clusters.n_clusters();
+        let placed = pairs.clone().map(|(cluster, class)| (cluster.unwrap_or(noise), class));
+        let shape = (noise.saturating_add(1), n_classes + 1);
+        match weights.is_none().then(|| counted_pairs(placed, shape)).flatten() {
+            Some(cells) => cells.for_each(|(at, class, count)| add((at < noise).then_some(at), class, count)),
+            None => pairs.enumerate().for_each(|(row, (cluster, class))| {
+                add(cluster, class, weights.map_or(1.0, |weights| weights[row]));
+            }),
         }
         if table.cells.is_empty() { Err(undefined(metric, NO_ROWS)) } else { Ok(table) }
     }
