@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Parser;
 use woodhen::{
     AnyModel, Result,
-    io::{self, CsvWriter, Predictions},
+    io::{self, AnyFormat, CsvWriter, Predictions},
     prelude::*,
 };
 
@@ -38,7 +38,11 @@ fn score(model: &AnyModel, rows: Dataset, id: Option<&str>) -> Result<Dataset> {
 fn main() -> Result<()> {
     let options = Options::parse();
     let (model, batches): (_, Box<dyn Iterator<Item = _>>) = match options.model.zip(options.file) {
-        Some((model, file)) => (woodhen::load(model)?, Box::new(io::batches(file, 100_000)?)),
+        Some((model, file)) => {
+            let model = woodhen::load(model)?;
+            let batches = AnyFormat::new().for_inputs(model.as_model().inputs()).batches(file, 100_000)?;
+            (model, Box::new(batches))
+        }
         None => {
             let (train, test) = HoldOut::stratified(0.03).train_test(&io::datasets::penguins())?;
             (AnyModel::classifier(RandomForest::new().fit(&train)?), Box::new([Ok(test)].into_iter()))

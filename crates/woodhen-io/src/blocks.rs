@@ -188,7 +188,7 @@ impl<'a> Blocks<'a> {
             while let Some((line, after)) = rest.split_once('\n') {
                 (rest, taken) = (after, taken + 1);
                 if !visit(line).map_err(|error| error.at_line(taken))? {
-                    self.carry.splice(..0, rest.bytes());
+                    self.carry = [rest.as_bytes(), &self.carry].concat();
                     return Ok(taken);
                 }
             }

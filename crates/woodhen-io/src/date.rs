@@ -57,12 +57,15 @@ fn eat(text: &mut &str, marks: &[char]) -> bool {
     text.strip_prefix(marks).map(|rest| *text = rest).is_some()
 }
 
-fn month_name(text: &mut &str) -> Option<i32> {
-    const MONTHS: &str =
-        "january february march april may june july august september october november december";
+pub(crate) fn month_name(text: &mut &str) -> Option<i32> {
+    #[rustfmt::skip]
+    const MONTHS: [&str; 12] = [
+        "january", "february", "march", "april", "may", "june",
+        "july", "august", "september", "october", "november", "december",
+    ];
     let (word, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_alphabetic).count());
     let names = |month: &str| month.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-    let month = (word.len() >= 3).then(|| MONTHS.split(' ').position(names))??;
+    let month = (word.len() >= 3).then(|| MONTHS.into_iter().position(names))??;
     *text = rest;
     Some(month as i32 + 1)
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use woodhen_core::{Dataset, Error, ErrorKind, Result};
+use woodhen_core::{Dataset, Error, ErrorKind, Result, Schema};
 
 use crate::{
     Arff, Batches, Counted, Csv, Inferred, LibSvm,
@@ -94,6 +94,8 @@ impl Format {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AnyFormat {
     decoding: Decoding,
+    /// For delimited text and the cells of a workbook. Its own decoding is not used.
+    cells: Csv,
 }
 
 /// A format's reader with these shared settings.
@@ -111,16 +113,27 @@ impl AnyFormat {
         Self::default()
     }
 
+    /// Reads rows for a fitted model to score: see [`Csv::for_inputs`]. Other formats declare their columns.
+    pub fn for_inputs(self, inputs: &Schema) -> Self {
+        Self { cells: self.cells.for_inputs(inputs), ..self }
+    }
+
     reader_methods!();
+
+    fn csv(&self) -> Csv {
+        let mut reader = self.cells.clone();
+        reader.decoding = self.decoding.clone();
+        reader
+    }
 
     fn load(&self, mut source: Source<'_>) -> Result<(Dataset, Inferred)> {
         match Format::of(&mut source, &self.decoding)? {
-            Format::Delimited => reader!(Csv, self.decoding).load(source),
+            Format::Delimited => self.csv().load(source),
             Format::Arff => reader!(Arff, self.decoding).load(source),
             Format::LibSvm => reader!(LibSvm, self.decoding).load(source),
             Format::Counted => reader!(Counted, self.decoding).load(source),
             #[cfg(feature = "spreadsheets")]
-            Format::Workbook => crate::Spreadsheet::new().cells(reader!(Csv, self.decoding)).load(source),
+            Format::Workbook => crate::Spreadsheet::new().cells(self.csv()).load(source),
             #[cfg(not(feature = "spreadsheets"))]
             Format::Workbook => Err(unsupported(
                 "this is a workbook or an archive; turn on the `spreadsheets` feature, or save the table as CSV",
@@ -130,7 +143,7 @@ impl AnyFormat {
 
     fn load_batches<'a>(&self, mut source: Source<'a>, size: usize) -> Result<Batches<'a>> {
         match Format::of(&mut source, &self.decoding)? {
-            Format::Delimited => reader!(Csv, self.decoding).load_batches(source, size),
+            Format::Delimited => self.csv().load_batches(source, size),
             Format::Arff => reader!(Arff, self.decoding).load_batches(source, size),
             Format::LibSvm => reader!(LibSvm, self.decoding).load_batches(source, size),
             Format::Counted => reader!(Counted, self.decoding).load_batches(source, size),

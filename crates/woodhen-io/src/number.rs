@@ -92,6 +92,9 @@ pub(crate) fn without_unit(text: &str, unit: &str) -> Option<String> {
 /// The currency sign, percent sign or short word that goes with a number.
 pub(crate) fn unit_of(text: &str) -> Option<&str> {
     const SIGNS: [char; 7] = ['$', '€', '£', '¥', '₹', '₩', '%'];
+    if text.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        return None;
+    }
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     let is_word =
         |word: &&str| word.len() <= 4 && word.chars().all(|c| c.is_alphabetic() || "°/".contains(c));
@@ -107,6 +110,6 @@ pub(crate) fn unit_of(text: &str) -> Option<&str> {
 pub(crate) fn write(out: &mut String, number: f64) {
     match number as i64 as f64 == number && number.abs() < EXACT {
         true => out.push_str(itoa::Buffer::new().format(number as i64)),
-        false => out.push_str(ryu::Buffer::new().format(number)),
+        false => out.push_str(zmij::Buffer::new().format(number)),
     }
 }

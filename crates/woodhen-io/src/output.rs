@@ -88,20 +88,35 @@ pub(crate) fn write_rows(
     row_cells: usize,
     format: impl Fn(&Chunk, usize, &mut String) -> Result<()> + Sync,
 ) -> Result<()> {
-    let size = (CHUNK_CELLS / row_cells.max(1)).max(1);
-    let chunk = |first: usize| {
-        let rows = first..(first + size).min(data.n_rows());
-        let (chunk, mut text) =
-            (Chunk { blocks: data.select_rows(rows.clone())?.blocks().collect(), first }, String::new());
-        rows.into_iter().try_for_each(|row| format(&chunk, row, &mut text)).map(|()| text)
+    let (n_rows, threads) = (data.n_rows(), rayon::current_num_threads());
+    let rows_of = |cells: usize| (cells / row_cells.max(1)).max(1);
+    let size = n_rows.div_ceil(2 * threads).clamp(rows_of(CHUNK_CELLS / 8), rows_of(CHUNK_CELLS));
+    let format_round = |firsts: &[usize], texts: &mut Vec<String>| -> Result<()> {
+        texts.resize_with(firsts.len(), String::new);
+        let chunks = texts.par_iter_mut().zip(firsts).map(|(kept, &first)| {
+            // Neighbouring strings share a cache line, so each thread grows its own elsewhere.
+            let (mut rows, mut text) = (first..n_rows.min(first + size), std::mem::take(kept));
+            let chunk = Chunk { blocks: data.select_rows(rows.clone())?.blocks().collect(), first };
+            text.clear();
+            rows.try_for_each(|row| format(&chunk, row, &mut text)).map(|()| *kept = text)
+        });
+        chunks.collect::<Vec<Result<()>>>().into_iter().collect()
     };
-    let firsts: Vec<usize> = (0..data.n_rows()).step_by(size).collect();
-    for round in firsts.chunks(8 * rayon::current_num_threads()) {
-        for text in round.par_iter().map(|&first| chunk(first)).collect::<Vec<Result<String>>>() {
-            out.write_all(text?.as_bytes())?;
-        }
+    let mut write = |texts: &[String]| texts.iter().try_for_each(|text| out.write_all(text.as_bytes()));
+    let firsts: Vec<usize> = (0..n_rows).step_by(size).collect();
+    let (mut rounds, mut ready, mut next) = (firsts.chunks(4 * threads), Vec::new(), Vec::new());
+    format_round(rounds.next().unwrap_or_default(), &mut ready)?;
+    for round in rounds {
+        // This thread writes one round while the others format the next.
+        let mut formatted = Ok(());
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| formatted = format_round(round, &mut next));
+            write(&ready)
+        })?;
+        formatted?;
+        std::mem::swap(&mut ready, &mut next);
     }
-    Ok(())
+    Ok(write(&ready)?)
 }
 
 /// Adds `write` to a type that has `write_to`.

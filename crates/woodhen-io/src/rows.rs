@@ -78,8 +78,8 @@ impl Rows {
         self.sparse.values.clear();
         self.categories.resize_with(categories, Coded::default);
         self.categories.iter_mut().for_each(Coded::clear);
-        self.texts.clear();
         self.texts.resize_with(texts, Texts::default);
+        self.texts.iter_mut().for_each(Texts::clear);
         self.weights.clear();
         self.misfits.clear();
     }
@@ -97,6 +97,7 @@ impl Rows {
         for (column, sample) in self.categories.iter_mut().zip(&sample.categories) {
             column.codes = room(&sample.codes, times, 0.25);
         }
+        self.texts = sample.texts.iter().map(|sample| Texts::with_room_like(sample, 1.25 * times)).collect();
     }
 
     /// Adds some of another's rows.

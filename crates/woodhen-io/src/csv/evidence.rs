@@ -32,11 +32,17 @@ impl Look {
     pub fn of(text: &str) -> Self {
         match number::plain(text) {
             Some(number) if number::is_code(text, number) => return Self::Code,
-            Some(number) if !text.contains('.') => return Self::Number(Some(number), Some(number)),
+            Some(number) if !text.bytes().any(|byte| byte == b'.') => {
+                return Self::Number(Some(number), Some(number));
+            }
             Some(number) if text.as_bytes().iter().nth_back(3) != Some(&b'.') => {
                 return Self::Number(Some(number), None);
             }
             _ => {}
+        }
+        // A date starts with a digit or the name of a month.
+        if text.starts_with(|c: char| c.is_ascii_alphabetic()) && date::month_name(&mut &*text).is_none() {
+            return Self::Word;
         }
         match [b'.', b','].map(|mark| number::formatted(text, mark, true)) {
             [None, None] => match DateOrder::ALL.map(|order| date::parse(text, order)) {
@@ -162,7 +168,8 @@ impl Evidence {
                 self.distinct_numbers.add(text);
                 let is_fraction = |number: f64| number.is_finite() && number as i64 as f64 != number;
                 self.fractions += usize::from(point.or(comma).is_some_and(is_fraction));
-                self.formatted |= text.contains([',', '\'', ' ']) || point.is_none() || !text.is_ascii();
+                self.formatted |=
+                    point.is_none() || text.bytes().any(|byte| matches!(byte, b',' | b'\'' | b' ' | 0x80..));
                 match (point, comma) {
                     (Some(_), None) => self.point.add(text, line),
                     (None, _) => self.comma.add(text, line),

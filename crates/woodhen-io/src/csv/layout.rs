@@ -11,7 +11,7 @@ use super::{
     reading::{Missing, Presence, composed},
     sample::Sample,
     sniff::sniff,
-    split::{Cell, Dialect, Fields, Quoting, text_after_quote},
+    split::{Cell, Dialect, Fields, Quoting, text_after_quote, trimmed},
     write::{could_be_columns, needs_quotes},
 };
 use crate::{
@@ -200,7 +200,7 @@ impl Layout {
                 let cell = self.dialect.cell(raw).ok_or_else(|| refuse(line_of(field)))?;
                 evidence.filled |= !cell.text.is_empty();
                 match self.missing.presence(&cell) {
-                    Presence::Present => evidence.add(cell.text.trim(), || line_of(field)),
+                    Presence::Present => evidence.add(trimmed(&cell.text), || line_of(field)),
                     Presence::Doubtful => evidence.doubtful += 1,
                     Presence::Missing => {}
                 }

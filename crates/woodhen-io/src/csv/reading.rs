@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 use woodhen_core::{Notation, display::quoted};
 
-use super::split::Cell;
+use super::split::{Cell, trimmed};
 use crate::{
     date::{self, DateOrder, Pattern},
     number,
@@ -173,7 +173,7 @@ impl Missing {
 
     #[inline]
     pub fn presence(&self, cell: &Cell<'_>) -> Presence {
-        let text = if cell.quoted { cell.text.trim() } else { &cell.text };
+        let text = if cell.quoted { trimmed(&cell.text) } else { &cell.text };
         let marker = match &self.markers {
             _ if cell.text.is_empty() => return Presence::Missing,
             _ if text.is_empty() => return Presence::Doubtful,

@@ -30,7 +30,8 @@ pub(crate) fn sniff<'a>(block: Block<'a>, settings: &Csv) -> Sample<'a> {
         candidates.retain(|sample| rank(sample) == best);
     }
     let delimited = break_tie(candidates);
-    let spaces_could_win = delimited.as_ref().is_none_or(|sample| sample.words_and_numbers().0 > 0);
+    let spaces_could_win =
+        delimited.as_ref().is_none_or(|sample| !starts_unspaced(sample) && sample.words_and_numbers().0 > 0);
     let spaced = (spaces_could_win && present(&b' ')).then(|| split(b' '));
     match spaced.filter(|spaced| is_spaced(spaced, delimited.as_ref())) {
         Some(spaced) => spaced,
@@ -60,6 +61,12 @@ fn split<'a>(block: Block<'a>, settings: &Csv, delimiter: u8) -> Sample<'a> {
         }
         _ => with(Quoting::On),
     }
+}
+
+/// Whether the text starts with a row of the table that spaces would leave as one field.
+fn starts_unspaced(sample: &Sample<'_>) -> bool {
+    let first = sample.rows.first().filter(|row| row.start == 0);
+    first.is_some_and(|row| !sample.block.text[..sample.fields.start(row.end)].contains([' ', '\t']))
 }
 
 /// Chooses among delimiters that split the rows equally well.

@@ -41,25 +41,43 @@ pub(crate) struct Cell<'a> {
     pub quoted: bool,
 }
 
+/// As [`str::trim`], which decodes characters even where a glance at each end would do.
+#[inline]
+pub(crate) fn trimmed(text: &str) -> &str {
+    match text.as_bytes() {
+        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => text,
+        _ => text.trim(),
+    }
+}
+
 impl Dialect {
     /// `None` if text follows the closing quote.
     #[inline]
     pub fn cell<'a>(&self, field: &'a str) -> Option<Cell<'a>> {
-        let bare = Cell { text: Cow::Borrowed(field.trim()), quoted: false };
-        if self.quoting == Quoting::Off || bare.text.as_bytes().first() != Some(&self.quote) {
+        let field = trimmed(field);
+        let bare = Cell { text: Cow::Borrowed(field), quoted: false };
+        if self.quoting == Quoting::Off || field.as_bytes().first() != Some(&self.quote) {
             return Some(bare);
         }
-        self.unquoted(field.trim()).or((self.quoting == Quoting::Loose).then_some(bare))
+        self.unquoted(field).or((self.quoting == Quoting::Loose).then_some(bare))
     }
 
     fn unquoted<'a>(&self, field: &'a str) -> Option<Cell<'a>> {
-        (self.closing_quote(field.as_bytes(), 1)? == field.len() - 1).then_some(())?;
-        let (text, quote) = (&field[1..field.len() - 1], &field[..1]);
+        (field.len() > 1 && field.as_bytes().last() == Some(&self.quote)).then_some(())?;
+        let mut rest = &field[1..field.len() - 1];
         // An apostrophe keeps a formula from running, and is no part of the text.
-        let text = text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text);
-        let doubled = memchr(self.quote, text.as_bytes()).is_some();
-        let text = if doubled { text.replace(&quote.repeat(2), quote).into() } else { text.into() };
-        Some(Cell { text, quoted: true })
+        if rest.as_bytes().first() == Some(&b'\'') {
+            let guard = if self.quote == b'\'' { "''" } else { "'" };
+            rest = rest.strip_prefix(guard).filter(|rest| is_formula(rest)).unwrap_or(rest);
+        }
+        let mut text = String::new();
+        while let Some(at) = memchr(self.quote, rest.as_bytes()) {
+            (rest.as_bytes().get(at + 1) == Some(&self.quote)).then_some(())?;
+            text.reserve(rest.len());
+            text.push_str(&rest[..=at]);
+            rest = &rest[at + 2..];
+        }
+        Some(Cell { text: if text.is_empty() { rest.into() } else { (text + rest).into() }, quoted: true })
     }
 
     fn closing_quote(&self, bytes: &[u8], mut at: usize) -> Option<usize> {

@@ -58,9 +58,12 @@ pub(super) fn could_be_columns(text: &str, width: usize) -> bool {
 /// Appends text in quotes.
 pub(crate) fn push_quoted(out: &mut String, text: &str, guard_formulas: bool) {
     out.push_str(if guard_formulas && is_formula(text) { "\"'" } else { "\"" });
-    for piece in text.split_inclusive('"') {
-        out.extend([piece, if piece.ends_with('"') { "\"" } else { "" }]);
+    let mut start = 0;
+    for quote in memchr::memchr_iter(b'"', text.as_bytes()) {
+        // The quote ends this piece and starts the next, which doubles it.
+        out.push_str(&text[std::mem::replace(&mut start, quote)..=quote]);
     }
+    out.push_str(&text[start..]);
     out.push('"');
 }
 

@@ -180,6 +180,8 @@ fn an_empty_last_column_with_no_header_is_never_guessed_at() {
         let (data, inferred) = Csv::new().inspect_from(earlier.as_bytes()).unwrap();
         assert_eq!(with(Csv::new().like(&inferred)).unwrap(), expected);
         assert_eq!(with(Csv::new().for_inputs(&Schema::of(&data))).unwrap(), expected);
+        let any = woodhen_io::AnyFormat::new().for_inputs(&Schema::of(&data));
+        assert_eq!(shown(&any.batches_from(text.as_bytes(), 9).unwrap().next().unwrap().unwrap()), expected);
     }
     let inputs = |target| Schema::of(&read("5,6,7\n7,8,9\n").with_target(target).unwrap());
     assert_eq!(with(Csv::new().for_inputs(&inputs("x2"))).unwrap(), two);
