@@ -10,7 +10,7 @@ use woodhen::{
 use crate::{
     Answer,
     estimators::{self, folds},
-    job::{Job, Outcome, SINGLE_ROWS, sampled_rows},
+    job::{Job, Outcome, sampled_rows},
     tables::{SingleRows, Table, class_number, class_numbers, cluster_numbers, fingerprint, label_numbers},
 };
 
@@ -258,13 +258,16 @@ pub fn clusterer(job: &Job) -> Outcome {
             model.time_queries(job)?;
         }
         if job.wants("row") {
-            // A clusterer has no scorer, so each row becomes a table.
-            let (rows, width) = (SingleRows::read(job)?, job.shape("q")[1]);
-            let assign = |row| Ok(cluster_numbers(&model.assign(&rows.table(row, width)?)?)[0]);
-            job.answer(
-                "row",
-                &job.time("row", || (), |()| (0..SINGLE_ROWS).map(assign).collect::<Answer>())?,
-            )?;
+            let (rows, mut scorer) = (SingleRows::read(job)?, model.scorer());
+            let assign = |()| {
+                let clusters: Result<Vec<_>> = match &rows {
+                    SingleRows::Dense(rows) => rows.iter().map(|row| scorer.assign(row)).collect(),
+                    SingleRows::Texts(rows) => rows.iter().map(|&row| scorer.assign(&[row])).collect(),
+                    SingleRows::Sparse(rows) => rows.iter().map(|row| scorer.assign_sparse(row)).collect(),
+                };
+                Ok(clusters?)
+            };
+            job.answer("row", &cluster_numbers(&job.time("row", || (), assign)?.into_iter().collect()))?;
         }
     }
     if job.wants("pipeline") {

@@ -132,18 +132,6 @@ impl SingleRows {
             }
         })
     }
-
-    pub fn table(&self, row: usize, width: usize) -> Result<Dataset> {
-        match self {
-            Self::Dense(rows) => Dataset::from_rows([&rows[row]]),
-            Self::Texts(rows) => Ok(Dataset::from_texts([rows[row]])),
-            Self::Sparse(rows) => {
-                let (columns, values) =
-                    rows[row].iter().map(|&(column, value)| (column as u32, value)).unzip();
-                Dataset::from_csr(width, vec![0, rows[row].len()], columns, values)
-            }
-        }
-    }
 }
 
 fn cells(matrix: &Matrix, row: usize) -> Vec<(usize, f64)> {

@@ -3,8 +3,9 @@
 use std::sync::Mutex;
 
 use woodhen_core::{
-    AnyModel, Classification, ClassifierModel, ClusterModel, Column, Dataset, KFold, LeaveOneOut, Model,
-    Probabilities, RegressorModel, Result, Row, Schema, Splitter, Transformer, TransformerModel, Value,
+    AnyModel, Assigner, Classification, ClassifierModel, ClusterModel, Column, Dataset, KFold, LeaveOneOut,
+    Model, Probabilities, RegressorModel, Result, Row, Schema, Splitter, Transformer, TransformerModel,
+    Value,
     role::{Classify, Learner, Predictor, Regress, Role},
 };
 
@@ -143,7 +144,11 @@ pub fn one_row(subject: &Subject<'_>) -> Verdict {
     let (model, test, batch) = (subject.model()?, subject.test()?, subject.reference()?);
     if let AnyModel::Clusterer(model) = &model {
         let Ok(batch) = model.try_assign(&test) else { return Ok(()) };
+        let (mut routine, mut input) = (model.row_assigner(), Row::new(model.inputs()));
+        let aligned = model.inputs().align(&test)?;
         return batch.iter().enumerate().try_for_each(|(row, cluster)| {
+            input.read(&aligned, row)?;
+            ensure(routine(&input)? == cluster, "one row went elsewhere through the scorer")?;
             ensure(
                 model.try_assign(&test.select_rows([row])?)?.as_slice() == [cluster],
                 "one row went elsewhere",
@@ -200,6 +205,9 @@ pub fn through_scorer(model: &AnyModel, data: &Dataset) -> Result<Vec<Outcome>> 
             };
             (0..data.n_rows()).map(transform).collect()
         }
-        AnyModel::Clusterer(_) => Ok(vec![]),
+        AnyModel::Clusterer(model) => {
+            let mut scorer = model.scorer();
+            rows.map(|row| Ok(Outcome::partition(&[scorer.assign(&row)?].into_iter().collect()))).collect()
+        }
     }
 }

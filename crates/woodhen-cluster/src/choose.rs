@@ -6,7 +6,7 @@ use rand::seq::index;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
     AnyModel, Assigner, Assignments, BoxedClusterModel, ClusterModel, Clusterer, Dataset, Distance, Error,
-    ErrorKind, Loadable, Model, Note, Registry, Result, Saved, Schema,
+    ErrorKind, Loadable, Model, Note, Registry, Result, RowAssigner, Saved, Schema,
     display::{Table, counted, number},
     random, settings,
 };
@@ -233,6 +233,10 @@ impl<M: ClusterModel> ClusterModel for ChooseClustersModel<M> {
 
     fn try_assign(&self, data: &Dataset) -> Result<Assignments> {
         self.best.try_assign(data)
+    }
+
+    fn row_assigner(&self) -> RowAssigner<'_> {
+        self.best.row_assigner()
     }
 }
 

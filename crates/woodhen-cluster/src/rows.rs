@@ -1,7 +1,9 @@
 //! What every clusterer does with the rows that it is given.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use woodhen_core::{Assignments, Dataset, Error, ErrorKind, Note, Result, display::counted, settings};
+use woodhen_core::{Assignments, Dataset, Error, ErrorKind, Note, Result, Row, display::counted, settings};
+use woodhen_kernels::distance::SparseRow;
 
 /// Stands for no cluster where clusters are kept as `u32`.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -28,7 +30,7 @@ impl Skipped {
         let known = |&cluster: &u32| (cluster != NONE).then_some(cluster as usize);
         let mut all = woodhen_kernels::memory::with_capacity(clusters.len() + self.0.len());
         if self.0.is_empty() {
-            all.extend(clusters.iter().map(known));
+            clusters.par_iter().with_min_len(1 << 16).map(known).collect_into_vec(&mut all);
         } else {
             all.resize(clusters.len() + self.0.len(), None);
             self.kept(clusters.len()).zip(clusters).for_each(|(row, cluster)| all[row] = known(cluster));
@@ -49,6 +51,26 @@ impl Skipped {
             .weighted_positions()
             .map(|row| assignments.as_slice()[row].map_or(NONE, |cluster| cluster as u32))
             .collect())
+    }
+}
+
+/// Buffers for the cells of one row that are not zero.
+pub(crate) struct StoredCells(Vec<u32>, Vec<f64>);
+
+impl StoredCells {
+    pub fn new(width: usize) -> Self {
+        Self(Vec::with_capacity(width.min(1 << 16)), Vec::with_capacity(width.min(1 << 16)))
+    }
+
+    pub fn of(&mut self, row: &Row) -> SparseRow<'_> {
+        let Self(columns, values) = self;
+        columns.clear();
+        values.clear();
+        for (column, value) in row.non_zero() {
+            columns.push(column as u32);
+            values.push(value);
+        }
+        (columns, values)
     }
 }
 

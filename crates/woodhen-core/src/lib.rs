@@ -40,7 +40,8 @@ pub use passes::Source;
 pub use pipeline::{OnColumns, OnColumnsModel, Pipeline, PipelineModel};
 pub use progress::{Monitor, Progress, Task};
 pub use serve::{
-    ClassScorer, Row, RowAdapter, RowClassifier, RowLabeller, RowRegressor, RowTransformer, ValueScorer,
+    ClassScorer, ClusterScorer, Row, RowAdapter, RowAssigner, RowClassifier, RowLabeller, RowRegressor,
+    RowTransformer, ValueScorer,
 };
 pub use space::{Distance, Space};
 pub use split::{FoldColumn, Folds, HoldOut, KFold, LeaveOneOut, Split, Splitter, TimeOrdered};

@@ -131,7 +131,12 @@ impl Space {
 
     /// Refuses a row that this distance cannot measure.
     pub fn check_row(&self, row: &Row) -> Result<()> {
-        match row.non_zero().find(|&(_, value)| self.refusal()(value)) {
+        let (refuses, numbers) = (self.refusal(), row.numbers());
+        // A fold without an early exit vectorises.
+        if numbers.len() <= 256 && !numbers.iter().fold(false, |any, &value| any | refuses(value)) {
+            return Ok(());
+        }
+        match row.non_zero().find(|&(_, value)| refuses(value)) {
             None => Ok(()),
             Some((column, value)) if !value.is_finite() => Err(row.not_finite(column)),
             Some((column, value)) => {

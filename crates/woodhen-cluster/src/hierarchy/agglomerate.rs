@@ -57,6 +57,11 @@ pub(super) fn nearest_in_parts(
     })
 }
 
+/// Whether searching so many rows for each other is cheaper through an index than by measuring every pair.
+pub(super) fn repays_an_index(n_rows: usize, width: usize) -> bool {
+    width <= 4 || n_rows.saturating_mul(width) >= 1 << 15
+}
+
 fn link(a: u32, nearest: Nearest) -> Link {
     Link { rows: [a.min(nearest.cluster), a.max(nearest.cluster)], height: nearest.cost }
 }

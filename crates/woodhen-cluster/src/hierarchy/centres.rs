@@ -3,14 +3,18 @@
 use rayon::prelude::*;
 use woodhen_core::{Dense, Error, Matrix, Monitor, Result};
 use woodhen_kernels::{
+    dispatch,
     distance::{Block, Metric},
     neighbors::{Index, Queries, Reach},
-    simd,
+    simd::{
+        fearless_simd::{f64x8, prelude::*},
+        set_bits,
+    },
 };
 
 use super::{
     Linkage,
-    agglomerate::{Clusters, Nearest, nearest_in_parts},
+    agglomerate::{Clusters, Nearest, nearest_in_parts, repays_an_index},
     dendrogram::Link,
 };
 
@@ -23,10 +27,9 @@ const INDEXED: usize = 256;
 const SHORTLIST: usize = 8;
 
 /// Some live clusters, laid out for tiles.
-#[derive(Default)]
 struct Shelf {
     clusters: Vec<u32>,
-    slacks: Vec<f64>,
+    slacks: [f64; BLOCK],
     block: Block,
 }
 
@@ -37,9 +40,10 @@ pub(super) struct Centres {
     centres: Vec<f64>,
     /// Zero once a cluster has merged into another.
     weights: Vec<f64>,
-    /// In order of cluster. Empty if they must all be made again.
+    /// The live clusters, in no order. All but the last shelf are full.
     shelves: Vec<Shelf>,
-    n_live: usize,
+    /// Where on the shelves each live cluster is.
+    places: Vec<u32>,
 }
 
 impl Centres {
@@ -55,7 +59,10 @@ impl Centres {
         let mut centres = rows.into_vec();
         centres.iter_mut().zip(origin.iter().cycle()).for_each(|(value, origin)| *value -= origin);
         let weights = weights.map_or_else(|| vec![1.0; n_rows], <[f64]>::to_vec);
-        Self { linkage, width, centres, weights, shelves: Vec::new(), n_live: n_rows }
+        let mut all =
+            Self { linkage, width, centres, weights, shelves: vec![], places: (0..n_rows as u32).collect() };
+        all.shelves = all.places.par_chunks(BLOCK).map(|clusters| all.shelf(clusters)).collect();
+        all
     }
 
     /// The cost of a merge is the squared distance over the sum of the two clusters' slacks.
@@ -70,10 +77,34 @@ impl Centres {
     fn shelf(&self, clusters: &[u32]) -> Shelf {
         let mut block = Block::default();
         block.load_values(&self.centres, self.width, clusters.iter().map(|&cluster| cluster as usize));
-        Shelf {
-            clusters: clusters.to_vec(),
-            slacks: clusters.iter().map(|&cluster| self.slack(cluster)).collect(),
-            block,
+        let slacks = std::array::from_fn(|at| clusters.get(at).map_or(0.0, |&cluster| self.slack(cluster)));
+        Shelf { clusters: clusters.to_vec(), slacks, block }
+    }
+
+    fn centre(&self, cluster: u32) -> &[f64] {
+        &self.centres[cluster as usize * self.width..][..self.width]
+    }
+
+    fn n_live(&self) -> usize {
+        self.shelves.last().map_or(0, |last| (self.shelves.len() - 1) * BLOCK + last.clusters.len())
+    }
+
+    /// Puts a cluster, as it now is, at a place on the shelves.
+    fn shelve(&mut self, cluster: u32, place: u32) {
+        let (slack, at) = (self.slack(cluster), place as usize % BLOCK);
+        let shelf = &mut self.shelves[place as usize / BLOCK];
+        shelf.block.set_row(at, &self.centres[cluster as usize * self.width..][..self.width]);
+        (shelf.clusters[at], shelf.slacks[at], self.places[cluster as usize]) = (cluster, slack, place);
+    }
+
+    /// Takes a cluster off the shelves, and gives its place to the last.
+    fn unshelve(&mut self, cluster: u32) {
+        let Some(shelf) = self.shelves.last_mut() else { return };
+        let last = shelf.clusters.pop();
+        shelf.block.pop();
+        self.shelves.pop_if(|shelf| shelf.clusters.is_empty());
+        if let Some(last) = last.filter(|&last| last != cluster) {
+            self.shelve(last, self.places[cluster as usize]);
         }
     }
 
@@ -81,8 +112,7 @@ impl Centres {
     /// cluster would cost more from just beyond them; otherwise the answer is left unknown.
     fn by_index(&self, queries: &[u32], monitor: &Monitor) -> Result<Vec<Nearest>> {
         let live = self.live();
-        let values =
-            live.iter().flat_map(|&cluster| &self.centres[cluster as usize * self.width..][..self.width]);
+        let values = live.iter().flat_map(|&cluster| self.centre(cluster));
         let matrix = Matrix::from(Dense::new(values.copied().collect(), live.len(), self.width));
         if matrix.first_non_finite().is_some() {
             return Err(Error::unsquarable());
@@ -115,45 +145,47 @@ impl Centres {
         Ok(nearest)
     }
 
-    fn by_tiles(&mut self, queries: &[u32], monitor: &Monitor) -> Result<Vec<Nearest>> {
-        if self.shelves.is_empty() && !queries.is_empty() {
-            self.shelves = self.live().par_chunks(BLOCK).map(|clusters| self.shelf(clusters)).collect();
+    fn by_tiles(&self, queries: &[u32], monitor: &Monitor) -> Result<Vec<Nearest>> {
+        if queries.len() > QUERIES {
+            let found = queries.par_chunks(QUERIES).map(|queries| self.by_tiles(queries, monitor));
+            return Ok(found.collect::<Result<Vec<_>>>()?.concat());
         }
-        let found = queries.par_chunks(QUERIES).map(|queries| {
-            let ours = self.shelf(queries);
-            let scan = |span: std::ops::Range<usize>| {
-                monitor.check()?;
-                let (mut nearest, mut tile) =
-                    (vec![Nearest::UNKNOWN; queries.len()], vec![0.0; queries.len() * BLOCK]);
-                for theirs in &self.shelves[span] {
-                    let tile = &mut tile[..queries.len() * theirs.clusters.len()];
-                    Metric::Euclidean.keys(&ours.block, &theirs.block, tile);
-                    simd::vectorize(
-                        #[inline(always)]
-                        |_| offer_tile(&ours, theirs, tile, &mut nearest),
+        let scan = |span: std::ops::Range<usize>| {
+            monitor.check()?;
+            let (mut nearest, mut keys) = (vec![Nearest::UNKNOWN; queries.len()], [0.0; BLOCK]);
+            for shelf in &self.shelves[span] {
+                for (&from, best) in queries.iter().zip(&mut nearest) {
+                    Metric::Euclidean.keys_from(
+                        self.centre(from),
+                        &shelf.block,
+                        &mut keys[..shelf.block.len()],
                     );
+                    dispatch!(simd => offer_shelf(simd, from, self.slack(from), shelf, &keys, best));
                 }
-                Ok(nearest)
-            };
-            let task_shelves = 1 + (1 << 18) / (BLOCK * self.width * 4);
-            nearest_in_parts(queries, self.shelves.len(), task_shelves, scan)
-        });
-        Ok(found.collect::<Result<Vec<_>>>()?.concat())
+            }
+            Ok(nearest)
+        };
+        let task_shelves = 1 + (1 << 16) / (BLOCK * self.width);
+        nearest_in_parts(queries, self.shelves.len(), task_shelves, scan)
     }
 }
 
 #[inline(always)]
-fn offer_tile(ours: &Shelf, theirs: &Shelf, tile: &[f64], nearest: &mut [Nearest]) {
-    let queries = ours.clusters.iter().zip(&ours.slacks).zip(nearest);
-    for (((&from, &slack), best), keys) in queries.zip(tile.chunks(theirs.clusters.len().max(1))) {
+fn offer_shelf<S: Simd>(
+    simd: S,
+    from: u32,
+    slack: f64,
+    shelf: &Shelf,
+    keys: &[f64; BLOCK],
+    best: &mut Nearest,
+) {
+    let vectors = keys.as_chunks::<8>().0.iter().zip(shelf.slacks.as_chunks::<8>().0);
+    for ((keys, others), clusters) in vectors.zip(shelf.clusters.chunks(8)) {
         // Multiplying is far cheaper than dividing, and the margin covers its rounding.
-        let bound = best.cost * (1.0 + 4.0 * f64::EPSILON);
-        let is_near = |key: f64, other: f64| key <= bound * (slack + other);
-        if keys.iter().zip(&theirs.slacks).fold(false, |any, (&key, &other)| any | is_near(key, other)) {
-            for ((&key, &other), &cluster) in keys.iter().zip(&theirs.slacks).zip(&theirs.clusters) {
-                if is_near(key, other) && cluster != from {
-                    best.offer(from, cluster, key / (slack + other));
-                }
+        let limits = (f64x8::load_array_ref(simd, others) + slack) * (best.cost * (1.0 + 4.0 * f64::EPSILON));
+        for lane in set_bits(f64x8::load_array_ref(simd, keys).simd_le(limits).to_bitmask()) {
+            if let Some(&cluster) = clusters.get(lane).filter(|&&cluster| cluster != from) {
+                best.offer(from, cluster, keys[lane] / (slack + others[lane]));
             }
         }
     }
@@ -161,7 +193,7 @@ fn offer_tile(ours: &Shelf, theirs: &Shelf, tile: &[f64], nearest: &mut [Nearest
 
 impl Clusters for Centres {
     fn nearest(&mut self, queries: &[u32], monitor: &Monitor) -> Result<Vec<Nearest>> {
-        if queries.len() < INDEXED {
+        if queries.len() < INDEXED || !repays_an_index(self.n_live(), self.width) {
             return self.by_tiles(queries, monitor);
         }
         let mut nearest = self.by_index(queries, monitor)?;
@@ -180,23 +212,8 @@ impl Clusters for Centres {
             let (before, after) = self.centres.split_at_mut(b * self.width);
             let cells = before[a * self.width..][..self.width].iter_mut().zip(after);
             cells.for_each(|(ours, theirs)| *ours += share * (*theirs - *ours));
-        }
-        self.n_live -= pairs.len();
-        if 2 * pairs.len() >= self.shelves.len() || 2 * self.n_live < BLOCK * (self.shelves.len() - 1) {
-            self.shelves.clear();
-            return Ok(());
-        }
-        for cluster in pairs.iter().flat_map(|pair| pair.rows) {
-            // A dead cluster may have left its shelf already, when that was made again for another.
-            let at = self.shelves.partition_point(|shelf| shelf.clusters.last() < Some(&cluster));
-            let Some(shelf) = self.shelves.get(at) else { continue };
-            let is_live = |&cluster: &u32| self.weights[cluster as usize] > 0.0;
-            let kept: Vec<u32> = shelf.clusters.iter().copied().filter(is_live).collect();
-            if kept.is_empty() {
-                self.shelves.remove(at);
-            } else {
-                self.shelves[at] = self.shelf(&kept);
-            }
+            self.shelve(a as u32, self.places[a]);
+            self.unshelve(b as u32);
         }
         Ok(())
     }

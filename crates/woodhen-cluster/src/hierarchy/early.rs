@@ -11,7 +11,7 @@ use woodhen_kernels::{
 
 use super::{
     Linkage,
-    agglomerate::{Clusters, Nearest},
+    agglomerate::{Clusters, Nearest, repays_an_index},
     dendrogram::Link,
 };
 
@@ -48,7 +48,8 @@ impl<'a> Groups<'a> {
         let is_sketched = matches!(self.metric, Metric::Euclidean | Metric::Cosine);
         let is_cheap =
             matches!(self.matrix, Matrix::Dense(_)) && (is_sketched || self.matrix.n_columns() <= 64);
-        if !is_cheap || self.owners.len() < 8 * LISTED {
+        let n_rows = self.owners.len();
+        if !(is_cheap && n_rows >= 8 * LISTED && repays_an_index(n_rows, self.matrix.n_columns())) {
             return Ok(false);
         }
         let index = Index::watched(self.matrix.clone(), self.metric.clone(), monitor)?;

@@ -307,7 +307,9 @@ impl Clusterer for Hierarchical {
             .data
             .row_names()
             .map(|names| names.iter().map(|name| name.unwrap_or("").to_owned()).collect());
-        let dendrogram = Dendrogram::new(&self.links(given, &training)?, Skipped::of(given), names);
+        // Inside the pool, each of the many short parallel steps need not wake a thread and wait for it.
+        let links = rayon::scope(|_| self.links(given, &training))?;
+        let dendrogram = Dendrogram::new(&links, Skipped::of(given), names);
         self.model(given, training, dendrogram)
     }
 

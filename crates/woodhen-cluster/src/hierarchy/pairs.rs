@@ -252,9 +252,9 @@ impl Pairs {
 impl Clusters for Pairs {
     fn nearest(&mut self, queries: &[u32], monitor: &Monitor) -> Result<Vec<Nearest>> {
         let scan = |span: std::ops::Range<usize>| {
-            monitor.check()?;
             let mut nearest = vec![Nearest::UNKNOWN; queries.len()];
             for at in span {
+                monitor.check()?;
                 let (cluster, row) = (self.live[at], self.row(self.live[at]));
                 let cost = |other: u32| get(&row[(other - cluster - 1) as usize]);
                 let later = queries.partition_point(|&query| query <= cluster);
@@ -269,7 +269,9 @@ impl Clusters for Pairs {
             }
             Ok(nearest)
         };
-        let task_rows = (TASK_CELLS / queries.len().max(1)).max(self.live.len() / 32);
+        // Each part starts its search afresh, so there are few. How it is divided changes no answer.
+        let n_parts = 3 * rayon::current_num_threads();
+        let task_rows = (TASK_CELLS / queries.len().max(1)).max(self.live.len().div_ceil(n_parts));
         nearest_in_parts(queries, self.live.len(), task_rows, scan)
     }
 

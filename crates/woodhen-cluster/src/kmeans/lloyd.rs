@@ -6,7 +6,8 @@ use woodhen_kernels::{
     cluster::{CentreSums, Move},
     distance::Metric,
     linalg::dot,
-    neighbors::{CentreSearch, CentreTracker},
+    neighbors::{CentreSearch, CentreTracker, nearest_centres},
+    watch::Watch,
 };
 
 use super::{Geometry, KMeans};
@@ -58,6 +59,12 @@ impl<'a> Points<'a> {
         sums.apply(moves, self.matrix(), self.weights, self.scales.as_deref());
     }
 
+    /// Each row's nearest centroid. A row so far away that its keys overflow has none.
+    pub fn nearest(&self, centroids: &Dense, watch: &dyn Watch) -> Result<Vec<u32>> {
+        nearest_centres(self.matrix(), centroids, &self.geometry.metric(), watch)?
+            .ok_or_else(Error::unsquarable)
+    }
+
     /// The key from each row to its centroid.
     pub fn keys(&self, centroids: &Dense, labels: &[u32]) -> Vec<f64> {
         self.search.keys(centroids, |row| labels[row])
@@ -104,6 +111,15 @@ impl<'a> Points<'a> {
     }
 }
 
+/// What gives a row length 1, or 0 for a row of zeros.
+pub(super) fn unit_scale(values: &[f64]) -> Result<f64> {
+    match dot(values, values) {
+        norm if norm.is_normal() => Ok(norm.sqrt().recip()),
+        _ if values.iter().all(|&value| value == 0.0) => Ok(0.0),
+        _ => Err(Error::unsquarable()),
+    }
+}
+
 fn unit_scales(matrix: &Matrix) -> Result<Vec<f64>> {
     let scale = |buffer: &mut Vec<f64>, row: usize| {
         let values = match matrix {
@@ -114,11 +130,7 @@ fn unit_scales(matrix: &Matrix) -> Result<Vec<f64>> {
                 buffer
             }
         };
-        match dot(values, values) {
-            norm if norm.is_normal() => Ok(norm.sqrt().recip()),
-            _ if values.iter().all(|&value| value == 0.0) => Ok(0.0),
-            _ => Err(Error::unsquarable()),
-        }
+        unit_scale(values)
     };
     (0..matrix.n_rows()).into_par_iter().with_min_len(1024).map_init(Vec::new, scale).collect()
 }

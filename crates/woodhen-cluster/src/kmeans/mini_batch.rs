@@ -59,7 +59,6 @@ pub(super) fn run(
             if batches <= 2 || smoothed < least { (smoothed, 0) } else { (least, fruitless + 1) };
         task.advance(usize::from(batches % per_pass == 0))?;
     }
-    let mut tracker = all.search.tracker();
-    tracker.update(&centroids, task)?;
-    all.finish(centroids, tracker.into_labels(), batches.div_ceil(per_pass), fruitless >= PATIENCE)
+    let labels = all.nearest(&centroids, task)?;
+    all.finish(centroids, labels, batches.div_ceil(per_pass), fruitless >= PATIENCE)
 }

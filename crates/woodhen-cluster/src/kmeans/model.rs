@@ -4,17 +4,17 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Assigner, Assignments, ClusterModel, Dataset, Dense, Loadable, Model, Note, Registry, Result,
-    Saved, Schema, Training,
+    AnyModel, Assigner, Assignments, ClusterModel, Dataset, Dense, Error, Loadable, Model, Note, Registry,
+    Result, RowAssigner, Saved, Schema, Training,
     display::{self, counted, number},
     ndarray::ArrayView2,
 };
-use woodhen_kernels::matrix::Floats;
+use woodhen_kernels::{matrix::Floats, neighbors::CentreFinder};
 
-use super::{Geometry, Points, Run};
+use super::{Geometry, Points, Run, lloyd::unit_scale};
 use crate::{
     Profile,
-    rows::{Skipped, unused_clusters},
+    rows::{Skipped, StoredCells, unused_clusters},
 };
 
 /// A fitted [`KMeans`](super::KMeans). A row's cluster is its nearest centroid, and of several the first.
@@ -126,12 +126,31 @@ impl ClusterModel for KMeansModel {
 
     fn try_assign(&self, data: &Dataset) -> Result<Assignments> {
         let data = self.inputs.align(data)?;
-        let points = Points::new(data.finite_matrix()?, None, self.geometry)?;
-        let mut tracker = points.search.tracker();
-        tracker.update(&self.centroids, data.monitor())?;
-        // A row so far away that its keys overflow has no nearest centroid.
-        points.inertia(&self.centroids, tracker.labels())?;
-        Ok(Skipped::default().spread(tracker.labels()))
+        let matrix = data.matrix()?;
+        // A missing or infinite cell always leaves its row with no centroid, so it is looked for only then.
+        let labels = Points::new(matrix.clone(), None, self.geometry)
+            .and_then(|points| points.nearest(&self.centroids, data.monitor()))
+            .or_else(|error| data.check_finite(&matrix).and(Err(error)))?;
+        Ok(Skipped::default().spread(&labels))
+    }
+
+    fn row_assigner(&self) -> RowAssigner<'_> {
+        let mut finder = CentreFinder::new(&self.centroids, self.geometry.metric());
+        let mut stored = StoredCells::new(self.inputs.n_columns());
+        Box::new(move |row| {
+            // A row that was given sparsely is measured as it would be in a sparse table.
+            let most_stored = row.non_zero().size_hint().1.unwrap_or(usize::MAX);
+            let (values, found) = if most_stored < row.numbers().len() / 8 {
+                let cells = stored.of(row);
+                (cells.1, finder.of_sparse(cells))
+            } else {
+                (row.numbers(), finder.of_dense(row.numbers()))
+            };
+            match found.filter(|_| self.geometry == Geometry::Euclidean || unit_scale(values).is_ok()) {
+                Some(cluster) => Ok(Some(cluster as usize)),
+                None => row.finite_numbers().and(Err(Error::unsquarable())),
+            }
+        })
     }
 }
 

@@ -181,12 +181,6 @@ impl Assign {
         }
         Points::new(batch.finite_matrix()?, batch.weights(), self.geometry)
     }
-
-    fn labels(&self, points: &Points<'_>, batch: &Dataset) -> Result<Vec<u32>> {
-        let mut tracker = points.search.tracker();
-        tracker.update(&self.centroids, batch.monitor())?;
-        Ok(tracker.into_labels())
-    }
 }
 
 impl Pass for Assign {
@@ -216,7 +210,7 @@ impl Pass for Cost {
 
     fn answer(&self, batch: &Dataset) -> Result<f64> {
         let points = self.assign.points(batch)?;
-        points.inertia(&self.measured_from, &self.assign.labels(&points, batch)?)
+        points.inertia(&self.measured_from, &points.nearest(&self.assign.centroids, batch.monitor())?)
     }
 
     fn merge(&self, ours: &mut f64, theirs: f64) -> Result<()> {
@@ -235,7 +229,7 @@ impl Pass for Farthest {
 
     fn answer(&self, batch: &Dataset) -> Result<Vec<Chosen>> {
         let points = self.0.points(batch)?;
-        let labels = self.0.labels(&points, batch)?;
+        let labels = points.nearest(&self.0.centroids, batch.monitor())?;
         // Positive numbers are in the order of their bits.
         let choose = |(row, key): (usize, f64)| {
             Chosen::new(key.to_bits(), labels[row], weight(batch, row), points.matrix(), row)

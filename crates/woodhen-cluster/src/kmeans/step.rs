@@ -2,9 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{Dense, Result};
-use woodhen_kernels::{cluster::CentreSums, watch::Watch};
+use woodhen_kernels::{
+    cluster::{CentreSums, Move},
+    watch::Watch,
+};
 
 use super::Points;
+use crate::rows::NONE;
 
 /// What some rows say about a set of centroids: for each, the sum of the rows nearest to it.
 ///
@@ -19,9 +23,10 @@ pub(super) struct LloydStep {
 impl LloydStep {
     pub fn over(points: &Points<'_>, centroids: &Dense, watch: &dyn Watch) -> Result<Self> {
         let mut sums = CentreSums::new(centroids.n_rows(), centroids.n_columns());
-        let mut tracker = points.search.tracker();
-        points.record(&tracker.update(centroids, watch)?, &mut sums);
-        Ok(Self { sums, inertia: points.inertia(centroids, tracker.labels())? })
+        let labels = points.nearest(centroids, watch)?;
+        let moves = labels.iter().enumerate().map(|(row, &to)| Move { row: row as u32, from: NONE, to });
+        points.record(&Vec::from_iter(moves), &mut sums);
+        Ok(Self { sums, inertia: points.inertia(centroids, &labels)? })
     }
 
     /// Adds the rows of another step from the same centroids.

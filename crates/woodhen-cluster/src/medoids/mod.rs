@@ -8,15 +8,15 @@ use serde::{Deserialize, Serialize};
 use swap::Rows;
 use woodhen_core::{
     AnyModel, Assigner, Assignments, ClusterModel, Clusterer, Dataset, Distance, Loadable, Matrix, Model,
-    Note, Registry, Result, Saved, Schema, Space, Training, check_dense_budget,
+    Note, Registry, Result, RowAssigner, Saved, Schema, Space, Training, check_dense_budget,
     display::{self, counted, listed, number},
     random, settings,
 };
-use woodhen_kernels::neighbors::{Index, Reach};
+use woodhen_kernels::neighbors::{CentreFinder, Index, Reach, nearest_centres};
 
 use crate::{
     Profile,
-    rows::{Skipped, check_count, check_size, unused_clusters},
+    rows::{Skipped, StoredCells, check_count, check_size, unused_clusters},
 };
 
 /// Groups rows around `k` of the rows themselves, by any distance.
@@ -184,12 +184,44 @@ impl ClusterModel for KMedoidsModel {
     }
 
     fn try_assign(&self, data: &Dataset) -> Result<Assignments> {
-        let rows = self.space.matrix(&self.inputs.align(data)?)?;
-        let index = Index::new(self.medoids.clone(), self.space.metric(&self.inputs));
+        /// With more medoids, an index of them repays its making.
+        const FEW: usize = 128;
+        let (rows, metric) = (self.space.matrix(&self.inputs.align(data)?)?, self.space.metric(&self.inputs));
+        if let (Matrix::Dense(_), Matrix::Dense(medoids)) = (&rows, &self.medoids)
+            && medoids.n_rows() <= FEW
+            && let Some(labels) = nearest_centres(&rows, medoids, &metric, data.monitor())?
+        {
+            return Ok(Skipped::default().spread(&labels));
+        }
+        let index = Index::new(self.medoids.clone(), metric);
         let first = |_, found: &[woodhen_kernels::neighbors::Neighbor]| {
             found.first().map(|nearest| nearest.row as usize)
         };
         Ok(index.map(&rows, Reach::Nearest(1), data.monitor(), first)?.into_iter().collect())
+    }
+
+    fn row_assigner(&self) -> RowAssigner<'_> {
+        let (metric, width) = (self.space.metric(&self.inputs), self.inputs.n_columns());
+        match &self.medoids {
+            Matrix::Dense(medoids) => {
+                let mut finder = CentreFinder::new(medoids, metric);
+                Box::new(move |row| {
+                    self.space.check_row(row)?;
+                    Ok(Some(finder.of_dense(row.numbers()).unwrap_or(0) as usize))
+                })
+            }
+            Matrix::Sparse(medoids) => {
+                let mut stored = StoredCells::new(width);
+                Box::new(move |row| {
+                    self.space.check_row(row)?;
+                    let cells = stored.of(row);
+                    // Keys are never negative, so their bits are in their order.
+                    let key =
+                        |&medoid: &usize| metric.sparse_key(cells, medoids.row(medoid), width).to_bits();
+                    Ok((0..medoids.n_rows()).min_by_key(key))
+                })
+            }
+        }
     }
 }
 

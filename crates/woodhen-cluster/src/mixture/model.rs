@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
     AnyModel, Assigner, Assignments, ClassScores, ClusterModel, Dataset, Dense, Error, Loadable, Model,
-    Monitor, Note, Registry, Result, Saved, Schema, Training, check_dense_budget,
+    Monitor, Note, Registry, Result, RowAssigner, Saved, Schema, Training, check_dense_budget,
     display::{self, counted, number},
     ndarray::{Array2, Array3},
 };
@@ -42,14 +42,11 @@ fn likeliest(mixture: &Mixture, data: &Dataset, rows: &Dense) -> Result<Vec<(f64
     found
         .iter()
         .position(|(density, _)| !density.is_finite())
-        .map_or(Ok(found), |row| Err(too_far(data, row)))
+        .map_or(Ok(found), |row| Err(too_far(&data.describe_row(row))))
 }
 
-fn too_far(data: &Dataset, row: usize) -> Error {
-    Error::data(format!(
-        "{} is too far from every component to be placed; correct it",
-        data.describe_row(row)
-    ))
+fn too_far(row: &str) -> Error {
+    Error::data(format!("{row} is too far from every component to be placed; correct it"))
 }
 
 impl GaussianMixtureModel {
@@ -116,7 +113,7 @@ impl GaussianMixtureModel {
             out.copy_from_slice(shares);
         })?;
         match shares.iter().position(|share| share.is_nan()) {
-            Some(at) => Err(too_far(&data, at / count)),
+            Some(at) => Err(too_far(&data.describe_row(at / count))),
             None => Ok(Array2::from_shape_vec((rows.n_rows(), count), shares).expect("a share for each")),
         }
     }
@@ -205,6 +202,14 @@ impl ClusterModel for GaussianMixtureModel {
 
     fn try_assign(&self, data: &Dataset) -> Result<Assignments> {
         Ok(self.place(data)?.into_iter().map(|(_, cluster)| cluster as usize).collect())
+    }
+
+    fn row_assigner(&self) -> RowAssigner<'_> {
+        let (mut describe, mut shares) = (self.mixture.row_describer(), vec![0.0; self.weights().len()]);
+        Box::new(move |row| match describe(row.finite_numbers()?, &mut shares).is_finite() {
+            true => Ok(Some(ClassScores::top(&shares))),
+            false => Err(too_far("the row")),
+        })
     }
 }
 

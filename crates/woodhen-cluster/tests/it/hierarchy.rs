@@ -117,6 +117,19 @@ fn every_merge_is_a_cheapest_one_on_awkward_data() {
 }
 
 #[test]
+fn an_index_of_many_columns_changes_no_merge() {
+    let x = rows(Shape::Blobs, 900, 37, 0);
+    let (data, table) = (Dataset::from(x.clone()), table(&x));
+    for settings in [Linkage::Average, Linkage::Ward].map(Hierarchical::new) {
+        assert_close(
+            &heights(&tree(settings.clone(), &data)),
+            &heights(&tree(settings.precomputed(), &table)),
+            1e-10,
+        );
+    }
+}
+
+#[test]
 fn rows_that_share_a_nearest_neighbor_are_merged_by_the_chain() {
     let star = Array2::from_shape_fn(
         (90, 90),

@@ -7,7 +7,7 @@ use woodhen_core::{
 use woodhen_kernels::{
     cluster::{CentreSums, Move},
     distance::Metric,
-    neighbors::CentreSearch,
+    neighbors::{CentreSearch, nearest_centres},
     simd::Level,
     watch::Unwatched,
 };
@@ -39,32 +39,116 @@ fn dense(x: Array2<f64>) -> Dense {
     Dense::new(x.iter().copied().collect(), x.nrows(), x.ncols())
 }
 
-/// Runs Lloyd's iterations, checking every label and gain against a search with no sketch and no bounds.
+/// The key from each row to each centre, one pair at a time.
+fn all_keys(metric: &Metric, rows: &Dense, centres: &Dense) -> Vec<Vec<f64>> {
+    let keys = |row| (0..centres.n_rows()).map(|at| metric.key(rows.row(row), centres.row(at))).collect();
+    (0..rows.n_rows()).map(keys).collect()
+}
+
+fn plain_labels(metric: &Metric, rows: &Dense, centres: &Dense) -> Vec<u32> {
+    let first_least = |keys: &Vec<f64>| (0..keys.len()).min_by_key(|&at| keys[at].to_bits()).unwrap() as u32;
+    all_keys(metric, rows, centres).iter().map(first_least).collect()
+}
+
+/// Runs Lloyd's iterations, checking every label and gain against comparing every pair. One tracker keeps
+/// bounds throughout, and the other from halfway.
 fn check_against_plain(x: &Array2<f64>, k: usize, geometry: Geometry, case: &str) {
     let metric = if geometry == Geometry::Cosine { Metric::Cosine } else { Metric::Euclidean };
-    let fast = CentreSearch::new(dense(x.clone()).into(), metric.clone());
-    let plain = CentreSearch::unsketched(dense(x.clone()).into(), metric);
+    let (rows, search) = (dense(x.clone()), CentreSearch::new(dense(x.clone()).into(), metric.clone()));
     let (data, mut centroids) = (Dataset::from(x.clone()), x.slice(s![..k, ..]).to_owned());
-    let (mut ours, mut theirs) = (fast.tracker(), plain.tracker());
+    let (mut trackers, mut labels) = ([search.tracker(), search.tracker()], vec![u32::MAX; x.nrows()]);
     for iteration in 0..8 {
+        trackers[iteration / 4].keep_bounds();
         let centres = dense(centroids.clone());
-        assert_eq!(
-            ours.update(&centres, &Unwatched),
-            theirs.update(&centres, &Unwatched),
-            "{case}, {iteration}"
-        );
-        assert_eq!(ours.put(iteration, 0), theirs.put(iteration, 0));
+        let before = std::mem::replace(&mut labels, plain_labels(&metric, &rows, &centres));
+        let moves = (0..).zip(before).zip(&labels).map(|((row, from), &to)| Move { row, from, to });
+        let moves = Vec::from_iter(moves.filter(|step| step.from != step.to));
+        for tracker in &mut trackers {
+            assert_eq!(tracker.update(&centres, &Unwatched).unwrap(), moves, "{case}, {iteration}");
+            tracker.put(iteration, 0);
+        }
+        labels[iteration] = 0;
         let once = KMeans::new(k).initial_centroids(centroids).max_iter(1);
         let once = if geometry == Geometry::Cosine { once.cosine() } else { once };
         centroids = once.fit(&data).unwrap().centroids().to_owned();
     }
     let (keys, candidates) =
-        (plain.keys(&dense(centroids), |row| theirs.labels()[row]), dense(x.slice(s![9..14, ..]).to_owned()));
-    let gains = |search: &CentreSearch| {
-        let mut takers = vec![0; keys.len()];
-        (search.gains(&candidates, &keys, None, &mut takers, &Unwatched), takers)
-    };
-    assert_eq!(gains(&fast), gains(&plain), "{case}");
+        (search.keys(&dense(centroids), |row| labels[row]), dense(x.slice(s![9..14, ..]).to_owned()));
+    let (mut gains, mut takers) = (vec![0.0; 5], vec![0; keys.len()]);
+    for ((others, key), taker) in all_keys(&metric, &rows, &candidates).iter().zip(&keys).zip(&mut takers) {
+        for at in (0..5).filter(|&at| others[at] < *key) {
+            (gains[at], *taker) = (gains[at] + (key - others[at]), *taker | 1 << at);
+        }
+    }
+    let mut found = vec![7; keys.len()];
+    assert_close(&search.gains(&candidates, &keys, None, &mut found, &Unwatched).unwrap(), &gains, 1e-13);
+    assert_eq!(found, takers, "{case}");
+}
+
+#[test]
+fn one_search_finds_the_plain_nearest_at_any_width_scale_and_level() {
+    let cases =
+        [(1, 3, 1.0), (7, 1, 1.0), (8, 9, 1e-21), (9, 17, 1.0), (16, 8, 1e14), (37, 34, 1.0), (5, 4, 1e40)];
+    for (seed, shape) in (0..).zip(SHAPES) {
+        for (width, k, unit) in cases {
+            let mut x = rows(shape, 150, width, seed) * unit;
+            // These rows are all but halfway between two centres.
+            for row in 40..70 {
+                let halfway = (&x.row(row % k) + &x.row((row + 1) % k)) * 0.5 + &x.row(row) * 1e-9;
+                x.row_mut(row).assign(&halfway);
+            }
+            x.row_mut(99).fill(0.0);
+            let narrow = Dense::new(x.iter().map(|&cell| (cell / unit) as f32).collect(), 150, width);
+            let centres = dense(x.slice(s![..k, ..]).to_owned());
+            for metric in [Metric::Euclidean, Metric::Cosine, Metric::Minkowski(3.0)] {
+                for rows in [dense(x.clone()), narrow.clone()] {
+                    let expected = Ok(Some(plain_labels(&metric, &rows, &centres)));
+                    for level in Level::available() {
+                        let search = || nearest_centres(&rows.clone().into(), &centres, &metric, &Unwatched);
+                        assert_eq!(
+                            level.install(search),
+                            expected,
+                            "{metric:?}, {shape:?}, {rows:?}, {level}"
+                        );
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_row_that_cannot_be_placed_is_refused_in_a_table_and_alone() {
+    let x = rows(Shape::Noise, 100, 20, 0);
+    for means in [KMeans::new(3), KMeans::new(3).cosine()] {
+        let model = means.fit(&x.clone().into()).unwrap();
+        for (cell, word) in [(f64::NAN, "missing"), (f64::INFINITY, "holds inf"), (1e200, "rescale")] {
+            let mut bad = x.clone();
+            bad[[20, 5]] = cell;
+            let errors = [
+                model.assign(&bad.clone().into()).unwrap_err(),
+                model.assign(&sparse(&bad)).unwrap_err(),
+                model.scorer().assign(&bad.row(20).to_vec()).unwrap_err(),
+                model.scorer().assign_sparse(&[(5, cell)]).unwrap_err(),
+            ];
+            errors.iter().for_each(|error| assert!(error.to_string().contains(word), "{error}"));
+        }
+    }
+}
+
+#[test]
+fn sparse_rows_are_placed_as_dense_ones_are_in_a_table_and_alone() {
+    let x = rows(Shape::Noise, 60, 600, 2).mapv(|value| if value > 0.9 { value } else { 0.0 });
+    for means in [KMeans::new(2), KMeans::new(11), KMeans::new(11).cosine(), KMeans::new(40)] {
+        let model = means.fit(&sparse(&x)).unwrap();
+        assert_eq!(&model.assign(&x.clone().into()).unwrap(), model.assignments());
+        assert_eq!(&model.assign(&sparse(&x)).unwrap(), model.assignments());
+        let mut scorer = model.scorer();
+        for (row, cluster) in x.rows().into_iter().zip(model.assignments().iter()) {
+            let cells = Vec::from_iter(row.iter().copied().enumerate().filter(|cell| cell.1 != 0.0));
+            assert_eq!(scorer.assign_sparse(&cells).unwrap(), cluster);
+        }
+    }
 }
 
 #[test]
@@ -85,6 +169,7 @@ fn bounds_and_sketches_change_no_label_at_any_level() {
         Geometry::Euclidean,
         "several panels in a group",
     );
+    check_against_plain(&rows(Shape::Blobs, 100, 70, 0), 5, Geometry::Euclidean, "sketched from the start");
     let mut outliers = rows(Shape::Noise, 200, 3, 0);
     (outliers[[2, 0]], outliers[[50, 1]], outliers[[51, 1]]) = (1e30, -1e60, 1e13);
     check_against_plain(&outliers, 6, Geometry::Euclidean, "rows too far away to code");
@@ -96,6 +181,7 @@ fn bounds_spare_the_work_once_centres_settle() {
     let (search, start) =
         (CentreSearch::new(dense(x.clone()).into(), Metric::Euclidean), x.slice(s![..7, ..]));
     let mut tracker = search.tracker();
+    tracker.keep_bounds();
     for step in 0..5 {
         tracker.update(&dense(&start + 0.01 * f64::from(step)), &Unwatched).unwrap();
     }

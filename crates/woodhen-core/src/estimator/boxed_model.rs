@@ -4,8 +4,8 @@ use std::{any::Any, fmt, sync::Arc};
 
 use crate::{
     Assigner, Assignments, ClassScores, Classification, ClassifierModel, ClusterModel, Dataset, Labels,
-    Model, Probabilities, RegressorModel, Result, RowClassifier, RowLabeller, RowRegressor, RowTransformer,
-    Saved, Schema, TransformerModel,
+    Model, Probabilities, RegressorModel, Result, RowAssigner, RowClassifier, RowLabeller, RowRegressor,
+    RowTransformer, Saved, Schema, TransformerModel,
 };
 
 /// A fitted model of any type in one role, as from loading or a boxed estimator. Cheap to clone.
@@ -125,6 +125,10 @@ impl ClusterModel for BoxedClusterModel {
 
     fn try_assign(&self, data: &Dataset) -> Result<Assignments> {
         self.0.try_assign(data)
+    }
+
+    fn row_assigner(&self) -> RowAssigner<'_> {
+        self.0.row_assigner()
     }
 }
 

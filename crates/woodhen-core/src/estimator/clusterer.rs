@@ -1,7 +1,8 @@
 use std::fmt::Debug;
 
 use crate::{
-    Assignments, BoxedClusterer, Dataset, Error, ErrorKind, Model, Result, Source, passes::needs_all_rows,
+    Assignments, BoxedClusterer, ClusterScorer, Dataset, Error, ErrorKind, Model, Result, RowAssigner,
+    Source, passes::needs_all_rows, serve,
 };
 
 /// Settings that fit a [`ClusterModel`].
@@ -42,6 +43,11 @@ pub trait ClusterModel: Model {
         let message = format!("`{name}` has no rule for new rows; fit a classifier to its assignments");
         Err(Error::new(ErrorKind::Unsupported, message))
     }
+
+    /// The one-row routine behind [`Assigner::scorer`]. The default allocates on each call.
+    fn row_assigner(&self) -> RowAssigner<'_> {
+        serve::assign_as_table(self)
+    }
 }
 
 /// A clustering that has a natural rule for new rows.
@@ -49,5 +55,10 @@ pub trait Assigner: ClusterModel {
     /// The cluster of each row of `data`.
     fn assign(&self, data: &Dataset) -> Result<Assignments> {
         self.try_assign(data)
+    }
+
+    /// Places one row at a time. With the built-in models a call uses no allocation and no threads.
+    fn scorer(&self) -> ClusterScorer<'_> {
+        ClusterScorer::new(self.inputs(), self.row_assigner())
     }
 }

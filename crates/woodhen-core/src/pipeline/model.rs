@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     AnyModel, Assigner, Assignments, BoxedTransformerModel, ClassScores, Classification, ClassifierModel,
     ClusterModel, Dataset, Error, Labels, Loadable, Model, Probabilities, Registry, RegressorModel, Result,
-    Row, RowAdapter, RowClassifier, RowLabeller, RowRegressor, RowTransformer, Saved, Schema,
+    Row, RowAdapter, RowAssigner, RowClassifier, RowLabeller, RowRegressor, RowTransformer, Saved, Schema,
     TransformerModel, serve,
 };
 
@@ -179,6 +179,14 @@ impl<Last: ClusterModel> ClusterModel for PipelineModel<Last> {
 
     fn try_assign(&self, data: &Dataset) -> Result<Assignments> {
         self.last.try_assign(&self.prepare(data)?)
+    }
+
+    fn row_assigner(&self) -> RowAssigner<'_> {
+        if !self.state.takes_all {
+            return serve::assign_as_table(self);
+        }
+        let (mut steps, mut last) = (self.row_steps(), self.last.row_assigner());
+        Box::new(move |row| last(steps.run(row)?))
     }
 }
 

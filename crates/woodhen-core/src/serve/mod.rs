@@ -1,9 +1,12 @@
 //! Predicting one row at a time, with buffers that are reused.
 
 mod adapter;
+mod clusters;
 mod row;
 
 pub use adapter::RowAdapter;
+pub(crate) use clusters::assign_as_table;
+pub use clusters::{ClusterScorer, RowAssigner};
 pub use row::Row;
 
 use crate::{ClassifierModel, Error, RegressorModel, Result, Schema, TransformerModel, Value};

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, prelude::*};
+use fearless_simd::{Simd, f64x4, prelude::*};
 use rayon::prelude::*;
 
 use crate::{
@@ -165,6 +165,51 @@ impl Mixture {
             Ok(())
         })
     }
+
+    /// As [`describe`](Self::describe), to the bit, for one row at a time and without allocating. The routine
+    /// writes a row's memberships and gives its log density.
+    pub fn row_describer(&self) -> impl FnMut(&[f64], &mut [f64]) -> f64 + Send {
+        let mut deviations = vec![0.0; self.origin.len().next_multiple_of(BLOCK)];
+        move |row, shares| {
+            dispatch!(simd => {
+                let cpu = Cpu::of(simd);
+                for (component, score) in self.components.iter().zip(shares.iter_mut()) {
+                    let cells = row.iter().zip(&self.origin).zip(&component.mean);
+                    for (out, ((value, origin), mean)) in deviations.iter_mut().zip(cells) {
+                        *out = (value - origin) - mean;
+                    }
+                    *score = component.log_peak - 0.5 * whitened_square(simd, &component.whitener, &deviations);
+                }
+                let ([top], [sum]) = exp_down_lanes(cpu, shares, std::array::from_mut);
+                shares.iter_mut().for_each(|share| *share /= sum);
+                top + sum.ln()
+            })
+        }
+    }
+}
+
+/// The squared length of one row's whitened deviations, in the order of operations that a tile has.
+#[inline(always)]
+fn whitened_square<S: Simd>(simd: S, whitener: &Whitener, deviations: &[f64]) -> f64 {
+    let (cpu, mut square) = (Cpu::of(simd), 0.0);
+    if whitener.diagonal {
+        for (deviation, scale) in deviations.iter().zip(&whitener.entries) {
+            square = cpu.mul_add(deviation * scale, deviation * scale, square);
+        }
+        return square;
+    }
+    let mut entries = whitener.entries.as_chunks::<BLOCK>().0;
+    for band in 1..=deviations.len() / BLOCK {
+        let mut white = f64x4::splat(simd, 0.0);
+        for (factors, &deviation) in entries[..band * BLOCK].iter().zip(deviations) {
+            white = f64x4::load_array_ref(simd, factors).mul_add(deviation, white);
+        }
+        entries = &entries[band * BLOCK..];
+        for white in white.to_array() {
+            square = cpu.mul_add(white, white, square);
+        }
+    }
+    square
 }
 
 struct Tile<'a> {

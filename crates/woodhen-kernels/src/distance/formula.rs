@@ -38,6 +38,21 @@ pub(crate) trait Formula: Copy {
     fn key(self, sums: Sums<f64>, _width: usize) -> f64 {
         sums[0]
     }
+
+    /// The [`key`](Self::key) of each lane.
+    #[inline(always)]
+    fn keys<S: Simd>(self, sums: Sums<f64x8<S>>, width: usize) -> [f64; LANES] {
+        lane_by_lane(self, sums, width)
+    }
+}
+
+#[inline(always)]
+fn lane_by_lane<S: Simd>(formula: impl Formula, sums: Sums<f64x8<S>>, width: usize) -> [f64; LANES] {
+    let mut keys = [0.0; LANES];
+    for (lane, key) in keys.iter_mut().enumerate() {
+        *key = formula.key([sums[0][lane], sums[1][lane], sums[2][lane]], width);
+    }
+    keys
 }
 
 #[derive(Clone, Copy)]
@@ -136,6 +151,14 @@ impl Formula for Angle {
         // One root, where the product is in range, puts a row at exactly 0 from itself.
         let lengths = if (aa * bb).is_normal() { (aa * bb).sqrt() } else { aa.sqrt() * bb.sqrt() };
         if lengths > 0.0 && lengths.is_finite() { (1.0 - ab / lengths).clamp(0.0, 2.0) } else { 1.0 }
+    }
+
+    #[inline(always)]
+    fn keys<S: Simd>(self, sums @ [ab, aa, bb]: Sums<f64x8<S>>, width: usize) -> [f64; LANES] {
+        if !(aa * bb).is_normal().all_true() {
+            return lane_by_lane(self, sums, width);
+        }
+        (ab.constant(1.0) - ab / (aa * bb).sqrt()).max(0.0).min(2.0).to_array()
     }
 }
 

@@ -15,7 +15,12 @@ use std::sync::Arc;
 
 pub use tile::Block;
 
-use crate::matrix::{Floats, Matrix};
+use self::formula::with_formula;
+use crate::{
+    dispatch,
+    matrix::{Dense, Floats, Matrix},
+    with_floats,
+};
 
 /// A way to measure how far apart two rows are. Values must be finite, except that Gower's
 /// distance takes NaN for a missing cell.
@@ -97,6 +102,24 @@ impl Metric {
             (Floats::F32(a), Floats::F32(b)) => pair::key(self, &pair::DensePair(a, b)),
             (Floats::F64(a), Floats::F32(b)) | (Floats::F32(b), Floats::F64(a)) => {
                 pair::key(self, &pair::DensePair(a, b))
+            }
+        }
+    }
+
+    /// For each pair, writes the key of that row of `rows` and that of `others`, which is row-major. It
+    /// costs less than a call for each.
+    pub(crate) fn keys_of_pairs(&self, rows: &Dense, others: &[f64], pairs: &[[u32; 2]], keys: &mut [f64]) {
+        let width = rows.n_columns();
+        with_floats!(rows.values(), values => with_formula!(self, formula => dispatch!(simd => {
+            for (key, &[row, other]) in keys.iter_mut().zip(pairs) {
+                let (row, other) = (&values[row as usize * width..], &others[other as usize * width..]);
+                *key = pair::dense(simd, formula, &row[..width], &other[..width]);
+            }
+        })));
+        if matches!(self, Self::Minkowski(_)) {
+            for (key, &[row, other]) in keys.iter_mut().zip(pairs).filter(|(key, _)| key.is_nan()) {
+                let other = &others[other as usize * width..][..width];
+                *key = self.key(rows.row(row as usize), Floats::F64(other));
             }
         }
     }

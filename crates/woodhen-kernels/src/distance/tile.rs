@@ -5,10 +5,11 @@ use fearless_simd::{f64x8, prelude::*};
 use super::{
     Metric,
     formula::{Formula, LANES, with_formula},
+    pair::{self, Pair},
 };
 use crate::{
     dispatch,
-    matrix::{Float, Floats, Matrix, Sparse},
+    matrix::{Float, Matrix, Sparse},
     with_floats,
 };
 
@@ -74,18 +75,33 @@ impl Block {
     ) {
         (self.len, self.width, self.sparse) = (0, width, None);
         for row in rows {
-            let (start, place) = (self.len / LANES * width, self.len % LANES);
-            if self.panels.len() < start + width {
-                self.panels.resize(start + width, Cells::default());
-            }
-            let (row, mut panel) = (&values[row * width..][..width], self.panels[start..].iter_mut());
-            for lane in 0..LANES.min(width) {
-                for (value, cells) in row[lane..].iter().step_by(LANES).zip(&mut panel) {
-                    cells.0[place] = value.to_f64();
-                }
+            let end = (self.len / LANES + 1) * width;
+            if self.panels.len() < end {
+                self.panels.resize(end, Cells::default());
             }
             self.len += 1;
+            self.set_row(self.len - 1, &values[row * width..][..width]);
         }
+    }
+
+    /// Replaces one of its dense rows.
+    #[inline]
+    pub fn set_row<T: Float>(&mut self, place: usize, row: &[T]) {
+        assert!(place < self.len && row.len() == self.width);
+        let (panel, mut at) = (&mut self.panels[place / LANES * row.len()..][..row.len()], 0);
+        for lane in 0..LANES.min(row.len()) {
+            let mut column = lane;
+            while column < row.len() {
+                panel[at].0[place % LANES] = row[column].to_f64();
+                (column, at) = (column + LANES, at + 1);
+            }
+        }
+    }
+
+    /// Drops the last of its dense rows.
+    pub fn pop(&mut self) {
+        assert!(self.sparse.is_none() && self.len > 0);
+        self.len -= 1;
     }
 
     /// The number of rows.
@@ -124,8 +140,7 @@ impl Metric {
                 with_formula!(self, formula => dispatch!(simd => dense_tile(simd, formula, a, b, tile)));
                 if matches!(self, Self::Minkowski(_)) {
                     for (at, key) in tile.iter_mut().enumerate().filter(|(_, key)| key.is_nan()) {
-                        let (a, b) = (a.dense_row(at / b.len), b.dense_row(at % b.len));
-                        *key = self.key(Floats::F64(&a), Floats::F64(&b));
+                        *key = pair::key(self, &RowAndPlace(&a.dense_row(at / b.len), b, at % b.len));
                     }
                 }
             }
@@ -137,6 +152,20 @@ impl Metric {
                 }
             }
             _ => panic!("a tile needs two dense blocks or two sparse ones"),
+        }
+    }
+
+    /// Writes the key from a dense row to each row of a dense block, without allocating.
+    ///
+    /// # Panics
+    /// If the widths differ, the block is sparse, or `keys` has another length than the block.
+    pub fn keys_from(&self, row: &[f64], block: &Block, keys: &mut [f64]) {
+        assert!(row.len() == block.width && keys.len() == block.len && block.sparse.is_none());
+        with_formula!(self, formula => dispatch!(simd => row_tile(simd, formula, row, block, keys)));
+        if matches!(self, Self::Minkowski(_)) {
+            for (place, key) in keys.iter_mut().enumerate().filter(|(_, key)| key.is_nan()) {
+                *key = pair::key(self, &RowAndPlace(row, block, place));
+            }
         }
     }
 
@@ -182,17 +211,91 @@ fn dense_tile<S: Simd>(simd: S, formula: impl Formula, a: &Block, b: &Block, til
             }
             for (offset, sums) in totals.iter().enumerate() {
                 if first + offset < a.len {
-                    let mut keys = [0.0; LANES];
-                    for (lane, key) in keys.iter_mut().enumerate() {
-                        *key = formula.key([sums[0][lane], sums[1][lane], sums[2][lane]], width);
-                    }
-                    let out = &mut tile[(first + offset) * b.len..][start..b.len];
-                    match out.first_chunk_mut() {
-                        Some(whole) => *whole = keys,
-                        None => out.copy_from_slice(&keys[..out.len()]),
-                    }
+                    store(formula.keys(*sums, width), &mut tile[(first + offset) * b.len..][start..b.len]);
                 }
             }
         }
+    }
+}
+
+/// Writes as many of the keys as there is room for.
+#[inline(always)]
+fn store(keys: [f64; LANES], out: &mut [f64]) {
+    /// Were it inlined, both cases would become one call that copies any length.
+    #[cold]
+    #[inline(never)]
+    fn store_some(keys: [f64; LANES], out: &mut [f64]) {
+        out.copy_from_slice(&keys[..out.len()]);
+    }
+    match out.first_chunk_mut() {
+        Some(whole) => *whole = keys,
+        None => store_some(keys, out),
+    }
+}
+
+#[inline(always)]
+fn row_tile<S: Simd>(simd: S, formula: impl Formula, row: &[f64], block: &Block, keys: &mut [f64]) {
+    let mut first = 0;
+    while first + (TOGETHER - 1) * LANES < block.len {
+        meet_panels::<S, TOGETHER>(simd, formula, row, block, first, keys);
+        first += TOGETHER * LANES;
+    }
+    while first < block.len {
+        meet_panels::<S, 1>(simd, formula, row, block, first, keys);
+        first += LANES;
+    }
+}
+
+/// Writes the keys from a row to those of `N` panels, of which `first` is the first.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "counted loops unroll into registers")]
+fn meet_panels<S: Simd, const N: usize>(
+    simd: S,
+    formula: impl Formula,
+    row: &[f64],
+    block: &Block,
+    first: usize,
+    keys: &mut [f64],
+) {
+    let (width, zeros) = (row.len(), [[f64x8::splat(simd, 0.0); 3]; N]);
+    let (mut panels, mut totals, mut partials, mut column) = ([&block.panels[..0]; N], zeros, zeros, 0);
+    for panel in 0..N {
+        panels[panel] = &block.panel_of(first + panel * LANES)[..width];
+    }
+    for at in 0..width {
+        let value = f64x8::splat(simd, row[column]);
+        for panel in 0..N {
+            let terms = formula.terms(
+                value,
+                f64x8::load_array_ref(simd, &panels[panel][at].0),
+                #[inline(always)]
+                |table| f64x8::splat(simd, table[column]),
+            );
+            partials[panel] = formula.merge(partials[panel], terms);
+        }
+        column += LANES;
+        if column >= width {
+            for panel in 0..N {
+                totals[panel] = formula.merge(totals[panel], partials[panel]);
+            }
+            (partials, column) = (zeros, column % LANES + 1);
+        }
+    }
+    for panel in 0..N {
+        store(formula.keys(totals[panel], width), &mut keys[first + panel * LANES..]);
+    }
+}
+
+/// A dense row, and the row at a place in a block.
+struct RowAndPlace<'a>(&'a [f64], &'a Block, usize);
+
+impl Pair for RowAndPlace<'_> {
+    fn evaluate(&self, formula: impl Formula) -> f64 {
+        let (Self(row, block, place), mut partials) = (self, [[0.0; 3]; LANES]);
+        for (column, cells) in formula_order(row.len()).zip(block.panel_of(*place)) {
+            let terms = formula.terms(row[column], cells.0[place % LANES], |table| table[column]);
+            partials[column % LANES] = formula.merge(partials[column % LANES], terms);
+        }
+        formula.key(partials.into_iter().fold([0.0; 3], |total, sums| formula.merge(total, sums)), row.len())
     }
 }

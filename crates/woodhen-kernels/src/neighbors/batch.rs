@@ -6,7 +6,7 @@ use super::{
     Index, Method, Neighbor, Reach, Searcher, Sites,
     collector::{Collector, Goal},
     scan::Tiles,
-    sketch::{Probes, Sketch},
+    sketch::Probes,
     tree::KdTree,
 };
 use crate::{
@@ -169,8 +169,7 @@ impl Index {
         };
         order.par_chunks(self.batch_size(order.len(), goal)).try_for_each_init(start, |task, batch| {
             match &self.method {
-                Method::Sketch(sketch) => task.in_rounds(batch, Some(sketch))?,
-                Method::Scan => task.in_rounds(batch, None)?,
+                Method::Sketch(_) | Method::Grid(_) | Method::Scan => task.in_rounds(batch, &self.method)?,
                 Method::Tree(_) | Method::Sparse(_) => task.one_by_one(batch)?,
             }
             watch.advance(batch.len())
@@ -182,7 +181,7 @@ impl Index {
         let largest = match self.method {
             Method::Tree(_) => 512,
             Method::Sparse(_) => 16,
-            Method::Sketch(_) | Method::Scan => {
+            Method::Sketch(_) | Method::Grid(_) | Method::Scan => {
                 let by_width = ((1 << 18) / self.matrix().n_columns().max(1)).clamp(12, 240);
                 by_width.min(ROOM / (4 * goal.k + 256)).max(1)
             }
@@ -240,7 +239,7 @@ impl Task<'_, '_> {
     }
 
     /// Recurses at most a few times: a loose query loses the sketch, and a crowded one its company.
-    fn in_rounds(&mut self, batch: &[u32], sketch: Option<&Sketch>) -> Result<(), Cancelled> {
+    fn in_rounds(&mut self, batch: &[u32], method: &Method) -> Result<(), Cancelled> {
         let (sites, goal) = (&self.searcher.index.sites, self.searcher.goal);
         let width = sites.matrix.n_columns();
         self.values.resize(batch.len() * width, 0.0);
@@ -253,19 +252,25 @@ impl Task<'_, '_> {
         }
         let mut round =
             Round::new(sites, &self.values, &mut self.collectors[..batch.len()], goal, self.watch);
-        match sketch {
-            Some(sketch) => sketch.search(&mut round, &mut self.probes, sketch.patience(goal))?,
-            None => self.tiles.search(&mut round)?,
+        match method {
+            Method::Sketch(sketch) => sketch.search(&mut round, &mut self.probes, sketch.patience(goal))?,
+            Method::Grid(grid) => grid.search(&mut round, &mut self.searcher.stepped, true)?,
+            _ => self.tiles.search(&mut round)?,
         }
         let (mut crowded, mut loose) = (Vec::new(), Vec::new());
         for (at, (&query, collector)) in batch.iter().zip(round.collectors).enumerate() {
-            match if sketch.is_some() { self.probes.outcome(at) } else { self.tiles.outcome(at) } {
+            let outcome = match method {
+                Method::Sketch(_) => self.probes.outcome(at),
+                Method::Grid(_) => self.searcher.stepped.outcome(at),
+                _ => self.tiles.outcome(at),
+            };
+            match outcome {
                 Outcome::Complete => (self.reduce)(query as usize, collector.finish()),
                 Outcome::Crowded => crowded.push(query),
                 Outcome::Loose => loose.push(query),
             }
         }
-        loose.chunks(batch.len()).try_for_each(|batch| self.in_rounds(batch, None))?;
-        crowded.chunks(batch.len().div_ceil(10)).try_for_each(|batch| self.in_rounds(batch, sketch))
+        loose.chunks(batch.len()).try_for_each(|batch| self.in_rounds(batch, &Method::Scan))?;
+        crowded.chunks(batch.len().div_ceil(10)).try_for_each(|batch| self.in_rounds(batch, method))
     }
 }

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | Dense, few columns; Euclidean, Manhattan, Chebyshev or Minkowski | A [`KdTree`] |
 //! | Dense; Euclidean or cosine | A low-precision sketch rules rows out under a proven bound |
+//! | Dense; Manhattan | A byte for each cell rules rows out under a proven bound |
 //! | Other dense rows, or a sketch that rules out too few | Tiles of exact keys |
 //! | Sparse; Euclidean, Manhattan, cosine or Hamming | Lists of each column's rows rule rows out |
 //! | Other sparse rows | Every pair |
@@ -15,6 +16,7 @@ mod batch;
 mod centres;
 mod collector;
 mod copies;
+mod grid;
 mod pick;
 mod postings;
 mod scan;
@@ -25,13 +27,14 @@ mod tree;
 use std::fmt;
 
 pub use batch::Queries;
-pub use centres::{CentreSearch, CentreTracker};
+pub use centres::{CentreFinder, CentreSearch, CentreTracker, nearest_centres};
 pub use spanning::Edge;
 pub use tree::{KdTree, Node, Visitor};
 
 use self::{
-    collector::{Collector, Goal},
+    collector::{Collector, Goal, Smallest},
     copies::Copies,
+    grid::Grid,
     postings::Postings,
     sketch::Sketch,
 };
@@ -109,6 +112,7 @@ impl Sites {
 enum Method {
     Tree(KdTree),
     Sketch(Sketch),
+    Grid(Grid),
     Scan,
     Sparse(Postings),
 }
@@ -151,7 +155,10 @@ impl Index {
             Matrix::Dense(dense) if KdTree::pays(&sites.metric, sites.len(), dense.n_columns()) => {
                 Method::Tree(KdTree::new(dense, sites.rows.take(), watch)?)
             }
-            Matrix::Dense(_) => Sketch::if_it_pays(&sites).map_or(Method::Scan, Method::Sketch),
+            Matrix::Dense(_) => {
+                let sketch = Sketch::if_it_pays(&sites).map(Method::Sketch);
+                sketch.or_else(|| Grid::if_it_pays(&sites).map(Method::Grid)).unwrap_or(Method::Scan)
+            }
         };
         Ok(Self { sites, method })
     }
@@ -171,6 +178,7 @@ impl Index {
         match &self.method {
             Method::Tree(_) => "kd-tree",
             Method::Sketch(sketch) => sketch.name(),
+            Method::Grid(_) => "8-bit grid",
             Method::Scan => "exact scan",
             Method::Sparse(_) => "sparse scan",
         }
@@ -195,8 +203,11 @@ impl Index {
         let mut collector = Collector::with_capacity(self.sites.len());
         collector.reset(goal);
         let mut searcher = Searcher::new(self, goal, collector);
-        if let Method::Sketch(sketch) = &self.method {
-            searcher.probes.reserve_one(sketch, goal);
+        match &self.method {
+            Method::Sketch(sketch) => searcher.probes.reserve_one(sketch, goal),
+            Method::Grid(grid) => searcher.stepped.reserve_one(grid),
+            Method::Sparse(_) => searcher.likeliest.reset(goal.k),
+            Method::Tree(_) | Method::Scan => {}
         }
         searcher
     }
@@ -218,11 +229,13 @@ pub struct Searcher<'a> {
     goal: Goal,
     collector: Collector,
     probes: sketch::Probes,
+    stepped: grid::Stepped,
     /// A query that was given cell by cell.
     columns: Vec<u32>,
     values: Vec<f64>,
     /// What a sparse query has in common with each site.
     shared: Vec<f64>,
+    likeliest: Smallest,
 }
 
 impl<'a> Searcher<'a> {
@@ -235,6 +248,8 @@ impl<'a> Searcher<'a> {
             goal,
             collector,
             probes: sketch::Probes::default(),
+            stepped: grid::Stepped::default(),
+            likeliest: Smallest::default(),
             columns: Vec::with_capacity(if is_sparse { width } else { 0 }),
             values: Vec::with_capacity(width),
             shared: vec![0.0; if is_sparse { index.sites.len() } else { 0 }],
@@ -255,7 +270,12 @@ impl<'a> Searcher<'a> {
                 let mut round = batch::Round::new(sites, query, collectors, self.goal, &Unwatched);
                 sketch.search(&mut round, &mut self.probes, usize::MAX).expect("nobody can cancel");
             }
-            Method::Scan => (0..sites.len()).for_each(|site| sites.settle(site, query, collector)),
+            Method::Grid(grid) => {
+                let collectors = std::slice::from_mut(collector);
+                let mut round = batch::Round::new(sites, query, collectors, self.goal, &Unwatched);
+                grid.search(&mut round, &mut self.stepped, false).expect("nobody can cancel");
+            }
+            Method::Scan => scan::alone(sites, 0..sites.len(), query, self.goal.k, collector),
             Method::Sparse(_) => {
                 return self.search_cells(query.iter().copied().enumerate().filter(|cell| cell.1 != 0.0));
             }
@@ -274,10 +294,12 @@ impl<'a> Searcher<'a> {
                 values.push(value);
             }
             self.collector.reset(self.goal);
+            self.likeliest.reset(self.goal.k);
             postings.search(
                 &self.index.sites,
                 (&self.columns, &values),
                 &mut self.shared,
+                &mut self.likeliest,
                 &mut self.collector,
             );
         } else {

@@ -5,12 +5,18 @@
 
 use foldhash::HashMap;
 
-use super::{Sites, collector::Collector};
+use super::{
+    Sites,
+    collector::{Collector, Smallest},
+};
 use crate::{
     distance::{Metric, SparseRow},
     matrix::{Matrix, Sparse},
     watch::{Cancelled, Watch},
 };
+
+/// The sites that are searched for the likeliest before any is settled.
+const PREVIEWED: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Postings {
@@ -72,8 +78,15 @@ impl Postings {
         Ok(postings)
     }
 
-    /// `shared` has a zero for each site, before and after.
-    pub fn search(&self, sites: &Sites, query: SparseRow<'_>, shared: &mut [f64], collector: &mut Collector) {
+    /// `shared` has a zero for each site, before and after. `likeliest` has just been reset to the goal's `k`.
+    pub fn search(
+        &self,
+        sites: &Sites,
+        query: SparseRow<'_>,
+        shared: &mut [f64],
+        likeliest: &mut Smallest,
+        collector: &mut Collector,
+    ) {
         let Matrix::Sparse(matrix) = &sites.matrix else { unreachable!("built from sparse rows") };
         let (metric, width) = (&sites.metric, matrix.n_columns());
         let settle = |site: usize, collector: &mut Collector| {
@@ -99,10 +112,26 @@ impl Postings {
             Metric::Hamming => (kept * own, kept, width.max(1) as f64),
             _ => (kept * own, kept, 1.0),
         };
+        // In the order of the sites most would be overtaken later, so a few of the likeliest go first.
+        let previewed = if collector.bound() == f64::INFINITY { PREVIEWED } else { 0 };
+        let preview =
+            || shared.iter().zip(&self.own).take(previewed).map(|(shared, own)| of_site * own - shared);
+        for lower in preview() {
+            if lower < likeliest.kth() {
+                likeliest.insert(lower);
+            }
+        }
+        likeliest.tighten();
+        let likely = likeliest.kth();
+        preview()
+            .enumerate()
+            .filter(|&(_, lower)| lower <= likely)
+            .for_each(|(site, _)| settle(site, collector));
         let mut limit = collector.bound() * divisor - of_query;
         for (site, (shared, own)) in shared.iter_mut().zip(&self.own).enumerate() {
-            let ruled_out = of_site * own - std::mem::take(shared) > limit;
-            if !ruled_out {
+            let lower = of_site * own - std::mem::take(shared);
+            let is_done = lower > limit || site < previewed && lower <= likely;
+            if !is_done {
                 settle(site, collector);
                 limit = collector.bound() * divisor - of_query;
             }

@@ -1,10 +1,14 @@
 //! Compares dense queries with every site, a tile of exact keys at a time.
 
+use std::ops::Range;
+
 use super::{
+    Sites,
     batch::{Outcome, Round},
+    collector::Collector,
     pick::{self, pick},
 };
-use crate::{distance::Block, simd::set_bits, watch::Cancelled};
+use crate::{distance::Block, matrix::Matrix, simd::set_bits, watch::Cancelled};
 
 /// The sites in a tile.
 const SITES: usize = pick::KEYS;
@@ -31,7 +35,7 @@ impl Tiles {
             }
             // Laying the sites out would cost more than it saves.
             if n_queries == 1 {
-                span.for_each(|site| sites.settle(site, round.queries, &mut round.collectors[0]));
+                alone(sites, span, round.queries, round.goal.k, &mut round.collectors[0]);
                 continue;
             }
             self.sites.load(&sites.matrix, span.clone().map(|site| sites.row(site)));
@@ -56,5 +60,21 @@ impl Tiles {
 
     pub fn outcome(&self, query: usize) -> Outcome {
         self.outcomes[query]
+    }
+}
+
+/// Compares one query with a span of the sites, as they are stored.
+pub(super) fn alone(sites: &Sites, span: Range<usize>, query: &[f64], k: usize, collector: &mut Collector) {
+    let Matrix::Dense(rows) = &sites.matrix else { unreachable!("only dense methods ask") };
+    let (mut pairs, mut keys) = ([[0; 2]; SITES], [0.0; SITES]);
+    for start in span.clone().step_by(SITES) {
+        let pairs = &mut pairs[..SITES.min(span.end - start)];
+        pairs.iter_mut().zip(start..).for_each(|(pair, site)| pair[0] = sites.row(site) as u32);
+        sites.metric.keys_of_pairs(rows, query, pairs, &mut keys);
+        for place in
+            set_bits(crate::dispatch!(simd => pick(simd, &keys, pairs.len(), collector.bound(), Some(k))))
+        {
+            sites.offer(start + place, keys[place], collector);
+        }
     }
 }

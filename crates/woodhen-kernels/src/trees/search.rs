@@ -71,6 +71,8 @@ pub struct Search {
     /// For each lane, the key and position of the items in those buckets.
     picked: [Vec<u64>; LANES],
     left: Vec<f64>,
+    /// By channel, the left sums of some cuts that wait to be judged together.
+    waiting: Vec<Sums>,
 }
 
 impl Search {
@@ -258,8 +260,8 @@ impl Search {
             picked.sort_unstable()
         }
 
-        let mut open = usize::MAX;
-        let mut to_beat = best.map_or(0.0, |best| best.gain);
+        let (mut open, mut keys, mut n_waiting) = (usize::MAX, [0; LANES], 0);
+        self.waiting.resize(stride, Sums([0.0; LANES]));
         for pair in picked.windows(2) {
             let (key, next) = ((pair[0] >> 32) as u32, (pair[1] >> 32) as u32);
             if bucket(key) != open {
@@ -268,13 +270,32 @@ impl Search {
                 self.left.extend(self.sums[open * stride..][..stride].iter().map(|sums| sums.0[lane]));
             }
             tally.add(&mut self.left, items, pair[0] as u32 as usize);
-            let (gain, left_weight) = tally.judge(&self.left);
-            if gain >= to_beat
-                && key != next
-                && best.is_none_or(|best| gain > best.gain || key < best.last_left)
-            {
-                (*best, to_beat) = (Some(Cut { gain, last_left: key, left_weight }), gain);
+            if key == next {
+                continue;
             }
+            self.waiting.iter_mut().zip(&self.left).for_each(|(sums, &sum)| sums.0[n_waiting % LANES] = sum);
+            (keys[n_waiting], n_waiting) = (key, n_waiting + 1);
+            if n_waiting == LANES {
+                judge_together(tally, &self.waiting, &keys, best);
+                n_waiting = 0;
+            }
+        }
+        if n_waiting > 0 {
+            judge_together(tally, &self.waiting, &keys[..n_waiting], best);
+        }
+    }
+}
+
+/// Offers a cut after each of `keys`, whose left sums are in the lanes of `lefts`.
+fn judge_together(tally: &Tally, lefts: &[Sums], keys: &[u32], best: &mut Option<Cut>) {
+    let (gains, weights) = dispatch!(simd => {
+        let (gains, weights) = tally.gain(#[inline(always)] |channel| f64x8::load_array(simd, lefts[channel].0));
+        (gains.to_array(), weights.to_array())
+    });
+    for ((&last_left, gain), left_weight) in keys.iter().zip(gains).zip(weights) {
+        let beats = |best: Cut| gain > best.gain || gain == best.gain && last_left < best.last_left;
+        if best.map_or(gain >= 0.0, beats) {
+            *best = Some(Cut { gain, last_left, left_weight });
         }
     }
 }

@@ -87,6 +87,16 @@ impl Node {
         (self.column & COLUMN) as usize
     }
 
+    #[inline(always)]
+    pub fn is_mask(self) -> bool {
+        self.column & MASK != 0
+    }
+
+    #[inline(always)]
+    pub fn is_missing_right(self) -> bool {
+        self.column & MISSING_RIGHT != 0
+    }
+
     /// Always false for a leaf.
     #[inline(always)]
     pub fn sends_right<'a>(self, value: f64, listed: impl FnOnce() -> &'a [u32]) -> bool {
@@ -166,6 +176,24 @@ impl Tree {
     pub fn next(&self, node: usize, row: &[f64]) -> Option<usize> {
         let here = self.nodes[node];
         Some(self.left(node)? + usize::from(here.sends_right(row[here.column()], || &self.listed)))
+    }
+
+    /// The leaf that one row reaches.
+    #[inline]
+    pub fn leaf_of(&self, row: &[f64]) -> usize {
+        let mut at = 0;
+        while let Some(left) = self.left(at) {
+            let (node, value) = (self.nodes[at], row[self.column(at)]);
+            // A lone walk has nothing to overlap with, so it branches, and the CPU runs ahead on a guess.
+            at = if value <= f64::from_bits(node.test) && !self.has_categories {
+                left
+            } else if !(value.is_nan() || self.has_categories) {
+                left + 1
+            } else {
+                left + usize::from(node.sends_right(value, || &self.listed))
+            };
+        }
+        at
     }
 
     /// The training rows that reached a node.

@@ -84,6 +84,12 @@ fn every_route_gives_the_same_bits_and_the_textbook_distance() {
                         metric.keys(&block, &block, &mut tile);
                         assert_eq!(tile, keys, "{metric:?} on {matrix:?} at {level}");
                     }
+                    let (block, mut found) =
+                        (Block::new(&storages[1], (0..ROWS).cycle().take(3 * ROWS)), [0.0; 3 * ROWS]);
+                    for (at, keys) in keys.chunks(ROWS).enumerate() {
+                        metric.keys_from(row(at), &block, &mut found);
+                        assert_eq!(found[..], keys.repeat(3), "{metric:?} from one row at {level}");
+                    }
                 });
             }
         }

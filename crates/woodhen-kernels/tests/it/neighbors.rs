@@ -133,7 +133,11 @@ fn every_metric_is_exact_on_awkward_data() {
             metrics(width).iter().for_each(|metric| methods.extend(check(metric, shape, n_rows, width)));
         }
     }
-    assert!(["kd-tree", "exact scan", "sparse scan", "32-bit sketch"].iter().all(|m| methods.contains(m)));
+    assert!(
+        ["kd-tree", "exact scan", "sparse scan", "32-bit sketch", "8-bit grid"]
+            .iter()
+            .all(|m| methods.contains(m))
+    );
 }
 
 #[test]
@@ -141,6 +145,7 @@ fn sketches_are_exact_and_give_way_when_they_rule_out_too_little() {
     let has = |name: &str| Level::available().iter().any(|level| level.name() == name);
     for shape in SHAPES {
         check(&Metric::Cosine, shape, 1100, 37);
+        check(&Metric::Manhattan, shape, 1100, 37);
         let methods = check(&Metric::Euclidean, shape, 1100, 37);
         match shape {
             Shape::Noise => assert_eq!(methods.contains("8-bit sketch"), has("avx512")),

@@ -3,13 +3,15 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    ClassScores, Classification, Dataset, Levels, Matrix, Monitor, Result, Row, RowClassifier, RowRegressor,
-    Saved, Schema,
+    ClassScores, Classification, Dataset, Labels, Levels, Matrix, Monitor, Result, Row, RowClassifier,
+    RowRegressor, Saved, Schema,
 };
 use woodhen_kernels::{
     elementwise::softmax,
     matrix::{Float, Floats},
-    trees::{Rows, Tree, add_leaves},
+    scoring::top_positions,
+    simd,
+    trees::{Rows, Sieve, Tree, add_leaves},
     with_floats,
 };
 
@@ -63,8 +65,10 @@ pub(super) fn for_blocks(
     const BLOCK_CELLS: usize = 1 << 16;
     let Some(per_row) = out.len().checked_div(matrix.n_rows()) else { return Ok(()) };
     let width = matrix.n_columns();
+    // Fewer walks than these are done before another thread wakes.
+    let fewest = (4096 / (row_work + width / 16).max(1)).max(128);
     let rows =
-        (BLOCK_CELLS / width).min(matrix.n_rows().div_ceil(rayon::current_num_threads())).clamp(128, 4096);
+        (BLOCK_CELLS / width).min(matrix.n_rows().div_ceil(rayon::current_num_threads())).clamp(fewest, 4096);
     let rows = rows.min((1 << 22) / row_work.max(1)).max(1);
     out.par_chunks_mut(rows * per_row).enumerate().try_for_each_init(Vec::new, |spread, (block, out)| {
         let first_row = block * rows;
@@ -95,7 +99,16 @@ pub(super) fn for_blocks(
 }
 
 fn any_missing<T: Float>(cells: &[T]) -> bool {
-    cells.iter().fold(false, |any, cell| any | cell.to_f64().is_nan())
+    simd::vectorize(
+        #[inline(always)]
+        |_| {
+            let mut any = false;
+            for cell in cells {
+                any |= cell.to_f64().is_nan();
+            }
+            any
+        },
+    )
 }
 
 impl Ensemble {
@@ -143,25 +156,58 @@ impl Ensemble {
     /// Each row's outputs.
     pub fn outputs(&self, data: &Dataset) -> Result<Vec<f64>> {
         data.check_outputs(self.base.len())?;
-        let mut sums = vec![0.0; data.n_rows() * self.base.len()];
-        for_blocks(&self.matrix(data)?, self.trees.len(), data.monitor(), &mut sums, |block, sums| {
-            self.score(block, sums)
+        let mut sums = woodhen_kernels::memory::zeroed(data.n_rows() * self.base.len());
+        let matrix = self.matrix(data)?;
+        let repays_a_sieve = matches!(matrix, Matrix::Dense(_)) && matrix.n_rows() >= 256;
+        let sieve = repays_a_sieve.then(|| Sieve::new(&self.trees)).flatten();
+        for_blocks(&matrix, self.trees.len(), data.monitor(), &mut sums, |block, sums| {
+            self.score(sums, |sums| match &sieve {
+                Some(sieve) => with_floats!(block.cells, cells => sieve.add_leaves(cells, block.width, sums)),
+                None => block.add_leaves(&self.trees, sums),
+            })
         })?;
         Ok(sums)
     }
 
-    fn score(&self, block: Block<'_>, sums: &mut [f64]) {
-        sums.chunks_exact_mut(self.base.len()).for_each(|sums| sums.copy_from_slice(&self.base));
-        block.add_leaves(&self.trees, sums);
+    #[inline]
+    fn score(&self, sums: &mut [f64], add_leaves: impl FnOnce(&mut [f64])) {
+        match self.base[..] {
+            [first, ref rest @ ..] if rest.iter().all(|&base| base == first) => sums.fill(first),
+            _ => sums.chunks_exact_mut(self.base.len()).for_each(|sums| sums.copy_from_slice(&self.base)),
+        }
+        add_leaves(sums);
         let divisor = self.divisor();
-        sums.iter_mut().for_each(|sum| *sum /= divisor);
+        if divisor != 1.0 {
+            sums.iter_mut().for_each(|sum| *sum /= divisor);
+        }
     }
 
     fn score_row(&self, row: &Row, sums: &mut [f64]) {
-        let cells = row.numbers();
-        let has_missing =
-            if cells.len() <= 256 { any_missing(cells) } else { row.non_zero().any(|cell| cell.1.is_nan()) };
-        self.score(Block { first_row: 0, cells: Floats::F64(cells), width: cells.len(), has_missing }, sums);
+        let (cells, width) = (row.numbers(), row.numbers().len());
+        self.score(sums, |sums| {
+            if let [tree] = &self.trees[..] {
+                return tree.for_outputs(tree.leaf_of(cells), |index, amount| sums[index] += amount);
+            }
+            let has_missing =
+                if width <= 256 { any_missing(cells) } else { row.non_zero().any(|cell| cell.1.is_nan()) };
+            add_leaves(&self.trees, Rows { cells, width, has_missing }, sums);
+        });
+    }
+
+    /// The labels of [`classify`](Self::classify), without its probabilities.
+    pub fn labels(&self, data: &Dataset) -> Result<Labels> {
+        let outputs = self.outputs(data)?;
+        if self.is_logistic() {
+            return Labels::new(
+                self.classes.clone(),
+                outputs.iter().map(|&odds| u32::from(odds > 0.0)).collect(),
+            );
+        }
+        const TILE_ROWS: usize = 4096;
+        let (width, mut indices) = (self.classes.len(), vec![0; data.n_rows()]);
+        let tiles = outputs.par_chunks(TILE_ROWS * width).zip(indices.par_chunks_mut(TILE_ROWS));
+        tiles.for_each(|(outputs, indices)| top_positions(outputs, width, indices));
+        Labels::new(self.classes.clone(), indices)
     }
 
     pub fn classify(&self, data: &Dataset) -> Result<Classification> {
@@ -221,6 +267,10 @@ macro_rules! impl_model {
 
             fn classify(&self, data: &Dataset) -> Result<woodhen_core::Classification> {
                 self.ensemble.classify(data)
+            }
+
+            fn predict(&self, data: &Dataset) -> Result<woodhen_core::Labels> {
+                self.ensemble.labels(data)
             }
 
             fn row_classifier(&self) -> woodhen_core::RowClassifier<'_> {

@@ -16,13 +16,16 @@ use std::fmt;
 
 use rayon::prelude::*;
 use woodhen_core::{
-    Dataset, Levels, Names, Result, check_dense_budget,
+    Dataset, Levels, Matrix, Names, Result, Task, check_dense_budget,
     display::{Table, number},
     ndarray::{Array3, ArrayView3},
 };
-use woodhen_kernels::trees::Tree;
+use woodhen_kernels::{simd, trees::Tree};
 
 use super::ensemble::Ensemble;
+
+/// The rows that go through a tree together. Each has a bit in a `u32`.
+const TOGETHER: usize = 32;
 
 /// What each column contributes to each row's prediction: its Shapley value.
 ///
@@ -134,25 +137,56 @@ impl Ensemble {
 
         let task = data.monitor().task("explaining", data.n_rows());
         let mut values = vec![0.0; data.n_rows() * width * n_outputs];
-        let buffers =
-            || (vec![0.0; width], Descent { known: vec![Known::UNASKED; width], ..Descent::default() });
-        values.par_chunks_mut(width * n_outputs).enumerate().try_for_each_init(
-            buffers,
-            |(cells, descent), (row, out)| {
-                matrix.read_row(row, cells);
-                for guide in &guides {
-                    descent.explain(guide, cells, |column, output, amount| {
-                        out[column * n_outputs + shift + output] += amount
-                    });
-                    task.advance(0)?;
-                }
-                out.chunks_mut(n_outputs).for_each(finish);
-                task.advance(1)
-            },
-        )?;
+        let job = Job { guides: &guides, matrix: &matrix, n_outputs, shift, task: &task };
+        // Rows share the work on each node, unless they are few or a path's sums would not stay in cache.
+        if data.n_rows() >= TOGETHER / 4 && guides.iter().all(|guide| guide.path_size <= 1 << 14) {
+            job.run::<TOGETHER>(&mut values)?;
+        } else {
+            job.run::<1>(&mut values)?;
+        }
+        values.chunks_mut(n_outputs).for_each(finish);
         let values = Array3::from_shape_vec((data.n_rows(), width, n_outputs), values)
             .expect("a value for each place");
         Ok(Explanation { names: self.inputs.names().clone(), classes: self.classes.clone(), base, values })
+    }
+}
+
+struct Job<'a> {
+    guides: &'a [Guide<'a>],
+    matrix: &'a Matrix,
+    n_outputs: usize,
+    /// How far the trees' outputs are from their places among the explanation's.
+    shift: usize,
+    task: &'a Task,
+}
+
+impl Job<'_> {
+    /// Adds every tree's contributions to `values`, `R` rows at a time.
+    fn run<const R: usize>(&self, values: &mut [f64]) -> Result<()> {
+        let (width, per_row) = (self.matrix.n_columns(), self.matrix.n_columns() * self.n_outputs);
+        let buffers = || (vec![], Descent::<R> { known: vec![Known::UNASKED; width], ..Descent::default() });
+        values.par_chunks_mut(R * per_row).enumerate().try_for_each_init(
+            buffers,
+            |(cells, descent), (nth, out)| {
+                cells.resize(out.len() / self.n_outputs, 0.0);
+                cells
+                    .chunks_mut(width)
+                    .zip(nth * R..)
+                    .for_each(|(cells, row)| self.matrix.read_row(row, cells));
+                for guide in self.guides {
+                    let credit = |column: usize, output: usize, amounts: &[f64; R]| {
+                        let at = column * self.n_outputs + self.shift + output;
+                        out.chunks_mut(per_row).zip(amounts).for_each(|(out, amount)| out[at] += amount);
+                    };
+                    simd::vectorize(
+                        #[inline(always)]
+                        |_| descent.explain(guide, cells, credit),
+                    );
+                    self.task.advance(0)?;
+                }
+                self.task.advance(cells.len() / width)
+            },
+        )
     }
 }
 
@@ -162,6 +196,8 @@ struct Guide<'a> {
     outputs: std::ops::Range<usize>,
     points: Vec<f64>,
     weights: Vec<f64>,
+    /// The numbers that one row keeps along the longest path.
+    path_size: usize,
 }
 
 impl<'a> Guide<'a> {
@@ -174,7 +210,9 @@ impl<'a> Guide<'a> {
         columns.dedup();
         let depth = tree.depths().into_iter().max().unwrap_or(0);
         let (points, weights) = gauss_legendre(depth.min(columns.len()).div_ceil(2).max(1));
-        Self { tree, outputs: tree.output_range(), points, weights }
+        let outputs = tree.output_range();
+        let path_size = (depth + 1).saturating_mul(points.len()).saturating_mul(1 + outputs.len());
+        Self { tree, outputs, points, weights, path_size }
     }
 }
 
@@ -196,107 +234,140 @@ fn gauss_legendre(count: usize) -> (Vec<f64>, Vec<f64>) {
     (0..count).map(point).unzip()
 }
 
-/// What the path so far says about one column: the `z` and `o` of the formula.
+/// What the path so far says about one column: the `z` of the formula, and a bit for each row's `o`.
 #[derive(Clone, Copy)]
 struct Known {
     share: f64,
-    met: bool,
+    met: u32,
 }
 
 impl Known {
-    const UNASKED: Self = Self { share: 1.0, met: true };
+    const UNASKED: Self = Self { share: 1.0, met: u32::MAX };
 
-    #[inline]
+    /// The column's factor, for a row that meets its conditions.
+    #[inline(always)]
     fn factor(self, t: f64) -> f64 {
         self.share * (1.0 - t) + t
     }
 
-    /// `o - z` over the column's own factor, which takes that out of the product.
-    #[inline]
+    /// For such a row, `o - z` over that factor, which takes it out of the product.
+    #[inline(always)]
     fn lever(self, t: f64) -> f64 {
-        if self.met { (1.0 - self.share) / self.factor(t) } else { -1.0 / (1.0 - t) }
+        (1.0 - self.share) / self.factor(t)
     }
 }
 
+/// For each row, the first value if it had failed a condition `before`, the second if it has only `after`,
+/// and else the third.
+#[inline(always)]
+fn by_row<const R: usize>(before: Known, after: Known, [earlier, now, never]: [f64; 3]) -> [f64; R] {
+    let mut values = [0.0; R];
+    for (row, value) in values.iter_mut().enumerate() {
+        let failed = if before.met & 1 << row == 0 { earlier } else { now };
+        *value = if after.met & 1 << row == 0 { failed } else { never };
+    }
+    values
+}
+
 enum Move {
-    Down { parent: usize, node: usize, taken: bool },
+    Down { parent: usize, node: usize, taken: u32 },
     Up { column: usize, before: Known },
 }
 
 #[derive(Default)]
-struct Descent {
+struct Descent<const R: usize> {
     known: Vec<Known>,
     moves: Vec<Move>,
     /// For each level of the path, the product at each point, and then for each output the sum at each
-    /// point of the products of the leaves below.
-    levels: Vec<f64>,
-    levers: Vec<f64>,
+    /// point of the products of the leaves below. Each is a number for each row.
+    levels: Vec<[f64; R]>,
+    levers: Vec<[f64; R]>,
 }
 
-impl Descent {
-    fn explain(&mut self, guide: &Guide<'_>, row: &[f64], mut credit: impl FnMut(usize, usize, f64)) {
-        let Guide { tree, outputs, points, weights } = guide;
+impl<const R: usize> Descent<R> {
+    /// `cells` holds up to `R` rows.
+    #[inline(always)]
+    fn explain(&mut self, guide: &Guide<'_>, cells: &[f64], mut credit: impl FnMut(usize, usize, &[f64; R])) {
+        let Guide { tree, outputs, points, weights, .. } = guide;
         let (n_points, size) = (points.len(), points.len() * (1 + outputs.len()));
         let Self { known, moves, levels, levers } = self;
+        let width = known.len();
         let descend = |moves: &mut Vec<Move>, parent: usize| {
-            let (left, next) = tree.left(parent).zip(tree.next(parent, row))?;
-            moves.extend([left, left + 1].map(|node| Move::Down { parent, node, taken: node == next }));
+            let left = tree.left(parent)?;
+            let goes_left = |(row, cells)| u32::from(tree.next(parent, cells) == Some(left)) << row;
+            let taken: u32 = cells.chunks(width).enumerate().map(goes_left).sum();
+            moves.extend([(left, taken), (left + 1, !taken)].map(|(node, taken)| Move::Down {
+                parent,
+                node,
+                taken,
+            }));
             Some(())
         };
         levels.clear();
-        levels.extend(weights);
-        levels.resize(size, 0.0);
+        levels.extend(weights.iter().map(|&weight| [weight; R]));
+        levels.resize(size, [0.0; R]);
+        levers.resize(n_points, [0.0; R]);
         descend(moves, 0);
+        let mut top = 0;
         while let Some(step) = moves.pop() {
-            let top = levels.len() - size;
             match step {
                 Move::Down { parent, node, taken } => {
                     let (column, share) =
                         (tree.column(parent), tree.cover(node).weight / tree.cover(parent).weight);
                     let before = known[column];
-                    let after = Known { share: before.share * share, met: before.met && taken };
+                    let after = Known { share: before.share * share, met: before.met & taken };
                     known[column] = after;
                     moves.push(Move::Up { column, before });
-                    levels.resize(top + 2 * size, 0.0);
-                    let (above, level) = levels[top..].split_at_mut(size);
+                    levels.resize(levels.len().max(top + 2 * size), [0.0; R]);
+                    let (above, level) = levels[top..top + 2 * size].split_at_mut(size);
                     let (products, sums) = level.split_at_mut(n_points);
-                    for ((product, above), &t) in products.iter_mut().zip(&*above).zip(points) {
-                        *product = above
-                            * match (before.met, after.met) {
-                                (false, _) => share,
-                                (true, false) => after.share * (1.0 - t) / before.factor(t),
-                                (true, true) => after.factor(t) / before.factor(t),
-                            };
+                    for ((products, above), &t) in products.iter_mut().zip(&*above).zip(points) {
+                        let factors =
+                            [after.share * (1.0 - t), after.factor(t)].map(|new| new / before.factor(t));
+                        let mut factors: [f64; R] = by_row(before, after, [share, factors[0], factors[1]]);
+                        factors.iter_mut().zip(above).for_each(|(factor, above)| *factor *= above);
+                        *products = factors;
                     }
+                    sums.fill([0.0; R]);
                     if descend(moves, node).is_none() {
-                        tree.for_outputs(node, |index, amount| {
-                            let sums = &mut sums[(index - outputs.start) * n_points..];
-                            sums.iter_mut()
-                                .zip(&*products)
-                                .for_each(|(sum, product)| *sum += amount * product);
-                        });
+                        tree.for_outputs(
+                            node,
+                            #[inline(always)]
+                            |index, amount| {
+                                let sums = sums[(index - outputs.start) * n_points..].as_flattened_mut();
+                                for (sum, product) in sums.iter_mut().zip(products.as_flattened()) {
+                                    *sum += amount * product;
+                                }
+                            },
+                        );
                     }
+                    top += size;
                 }
                 Move::Up { column, before } => {
                     let after = std::mem::replace(&mut known[column], before);
-                    let (above, level) = levels[top - size..].split_at_mut(size);
+                    let (above, level) = levels[top - size..top + size].split_at_mut(size);
                     // The edge replaces the lever that the column had for every leaf below it.
-                    if before.met {
-                        levers.clear();
-                        levers.extend(points.iter().map(|&t| after.lever(t) - before.lever(t)));
+                    if before.met & (u32::MAX >> (32 - R)) != 0 {
+                        for (levers, &t) in levers.iter_mut().zip(points) {
+                            let old = before.lever(t);
+                            *levers =
+                                by_row(before, after, [0.0, -1.0 / (1.0 - t) - old, after.lever(t) - old]);
+                        }
                         for (output, sums) in outputs.clone().zip(level[n_points..].chunks(n_points)) {
-                            credit(
-                                column,
-                                output,
-                                sums.iter().zip(&*levers).map(|(sum, lever)| sum * lever).sum(),
-                            );
+                            let mut amounts = [0.0; R];
+                            for (sums, levers) in sums.iter().zip(&*levers) {
+                                for row in 0..R {
+                                    amounts[row] += sums[row] * levers[row];
+                                }
+                            }
+                            credit(column, output, &amounts);
                         }
                     }
-                    above[n_points..]
-                        .iter_mut()
-                        .zip(&level[n_points..])
-                        .for_each(|(above, sum)| *above += sum);
-                    levels.truncate(top);
+                    let sums = level[n_points..].as_flattened();
+                    for (above, sum) in above[n_points..].as_flattened_mut().iter_mut().zip(sums) {
+                        *above += sum;
+                    }
+                    top -= size;
                 }
             }
         }

@@ -38,7 +38,11 @@ fn allocations(Entry { model, queries, .. }: &Entry) -> u64 {
                 routine(&input, &mut output).unwrap();
             })
         }
-        AnyModel::Clusterer(_) => 0,
+        AnyModel::Clusterer(model) if model.assign(queries).is_err() => 0,
+        AnyModel::Clusterer(model) => {
+            let mut scorer = model.scorer();
+            count(&mut |row| _ = scorer.assign(row).unwrap())
+        }
     }
 }
 

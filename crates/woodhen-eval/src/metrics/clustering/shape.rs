@@ -158,8 +158,7 @@ pub fn davies_bouldin(data: &Dataset, clusters: &Assignments) -> Result<f64> {
     clustered.require_clusters("the Davies-Bouldin index")?;
     let ((matrix, moments), k) = (clustered.moments()?, clustered.n_clusters);
     let means = Dense::new(moments.iter().flat_map(Moments::means).collect(), k, data.n_columns());
-    let keys =
-        CentreSearch::unsketched(matrix, Metric::Euclidean).keys(&means, |row| clustered.clusters[row]);
+    let keys = CentreSearch::new(matrix, Metric::Euclidean).keys(&means, |row| clustered.clusters[row]);
     let mut radii = vec![0.0; k];
     for (row, (key, &cluster)) in keys.iter().zip(&clustered.clusters).enumerate() {
         radii[cluster as usize] += key.sqrt() * clustered.weight(row) / moments[cluster as usize][0].weight();

@@ -1,10 +1,19 @@
 //! Searches among a few moving centres for many fixed rows, as k-means does.
 
-mod plain;
+mod nearest;
+mod screen;
+mod sparse;
 
+use std::{borrow::Cow, sync::OnceLock};
+
+pub use nearest::{CentreFinder, nearest_centres};
 use rayon::prelude::*;
 
-use self::plain::Plain;
+use self::{
+    nearest::Labeller,
+    screen::Screen,
+    sparse::{AllProducts, Products},
+};
 use super::{
     Sites,
     sketch::{BATCH, Bounds, CodedRows},
@@ -13,12 +22,24 @@ use crate::{
     cluster::Move,
     dispatch,
     distance::Metric,
-    matrix::{Dense, Matrix},
+    matrix::{Dense, Floats, Matrix},
+    memory,
     simd::set_bits,
     watch::{Cancelled, Watch},
 };
 
 const TASK_ROWS: usize = 1024;
+/// With no more columns and centres than this, searching afresh beats bounds until few rows move.
+const FEW: usize = 64;
+/// After this many such searches it is worth sketching the rows for bounds.
+const FRESH_SEARCHES: usize = 24;
+
+fn widened(centres: &Dense) -> Cow<'_, [f64]> {
+    match centres.values() {
+        Floats::F64(values) => values.into(),
+        Floats::F32(values) => values.iter().map(|&value| f64::from(value)).collect(),
+    }
+}
 
 /// Finite rows made ready to find their nearest centres, by Euclidean or cosine distance.
 ///
@@ -26,29 +47,33 @@ const TASK_ROWS: usize = 1024;
 /// products unless those would cancel, and agree with the dense ones to about twelve digits.
 pub struct CentreSearch {
     sites: Sites,
-    coded: Option<CodedRows>,
+    coded: OnceLock<Option<CodedRows>>,
 }
 
 impl CentreSearch {
     /// The most candidates that [`gains`](Self::gains) takes.
     pub const MAX_CANDIDATES: usize = BATCH;
 
-    /// Prepares the rows, in parallel. Dense ones are sketched in two bytes a cell, or four off x86.
+    /// It costs nothing at first. Where that pays, dense rows are later sketched in two bytes a cell, or
+    /// four off x86.
     ///
     /// # Panics
     /// If the metric is another, or there are more than `u32::MAX` rows.
     pub fn new(matrix: Matrix, metric: Metric) -> Self {
-        let Self { sites, .. } = Self::unsketched(matrix, metric);
-        let coded = matches!(sites.matrix, Matrix::Dense(_)).then(|| CodedRows::new(&sites)).flatten();
-        Self { sites, coded }
-    }
-
-    /// As [`new`](Self::new), but free. It gives the same answers, and only [`keys`](Self::keys) as fast.
-    pub fn unsketched(matrix: Matrix, metric: Metric) -> Self {
         assert!(
             matches!(metric, Metric::Euclidean | Metric::Cosine) && u32::try_from(matrix.n_rows()).is_ok()
         );
-        Self { sites: Sites { matrix, metric, copies: Default::default(), rows: None }, coded: None }
+        Self {
+            sites: Sites { matrix, metric, copies: Default::default(), rows: None },
+            coded: OnceLock::new(),
+        }
+    }
+
+    fn coded(&self) -> Option<&CodedRows> {
+        // Not made inside `get_or_init`: while that waits, rayon may run a task on this thread that asks again.
+        let is_wanted = self.coded.get().is_none() && matches!(self.sites.matrix, Matrix::Dense(_));
+        let made = is_wanted.then(|| CodedRows::new(&self.sites)).flatten();
+        self.coded.get_or_init(|| made).as_ref()
     }
 
     /// The rows.
@@ -58,25 +83,54 @@ impl CentreSearch {
 
     /// Starts with no row in any cluster.
     pub fn tracker(&self) -> CentreTracker<'_> {
-        CentreTracker { search: self, labels: vec![u32::MAX; self.sites.len()], bounds: None, meetings: 0 }
+        let mut labels = memory::with_capacity(self.sites.len());
+        labels.resize(self.sites.len(), u32::MAX);
+        CentreTracker { search: self, labels, bounds: None, fresh_searches: FRESH_SEARCHES, meetings: 0 }
     }
 
     /// The key from each row to the centre that `label` names for it.
     pub fn keys(&self, centres: &Dense, label: impl Fn(usize) -> u32 + Sync) -> Vec<f64> {
-        let mut keys = crate::memory::zeroed(self.sites.len());
+        let mut keys = memory::zeroed(self.sites.len());
         self.write_keys(centres, label, &mut keys);
         keys
     }
 
     /// As [`keys`](Self::keys), but a row whose label is past the last centre keeps the key that it has.
     pub fn write_keys(&self, centres: &Dense, label: impl Fn(usize) -> u32 + Sync, keys: &mut [f64]) {
-        let (plain, count) = (Plain::new(&self.sites, centres), centres.n_rows());
-        keys.par_iter_mut().enumerate().with_min_len(TASK_ROWS).for_each(|(row, key)| {
-            let centre = label(row) as usize;
-            if centre < count {
-                *key = plain.key(row, centre);
+        let (metric, count) = (&self.sites.metric, centres.n_rows());
+        let pairs = |task: usize, len: usize| {
+            let (mut pairs, mut kept) = (vec![[0; 2]; len], 0);
+            for row in task * TASK_ROWS..task * TASK_ROWS + len {
+                let centre = label(row);
+                pairs[kept] = [row as u32, centre];
+                kept += usize::from((centre as usize) < count);
             }
-        });
+            pairs.truncate(kept);
+            pairs
+        };
+        let tasks = keys.par_chunks_mut(TASK_ROWS).enumerate();
+        match self.matrix() {
+            Matrix::Dense(rows) => {
+                let centres = widened(centres);
+                tasks.for_each(|(task, keys)| {
+                    let (pairs, mut found) = (pairs(task, keys.len()), [0.0; TASK_ROWS]);
+                    metric.keys_of_pairs(rows, &centres, &pairs, &mut found);
+                    pairs
+                        .iter()
+                        .zip(&found)
+                        .for_each(|(pair, &key)| keys[pair[0] as usize % TASK_ROWS] = key);
+                });
+            }
+            Matrix::Sparse(rows) => {
+                let products = Products::new(centres, metric);
+                tasks.for_each(|(task, keys)| {
+                    for [row, centre] in pairs(task, keys.len()) {
+                        keys[row as usize % TASK_ROWS] =
+                            products.key(rows.row(row as usize), centre as usize);
+                    }
+                });
+            }
+        }
     }
 
     /// By how much each candidate would lower the weighted sum of `keys`, were each row to take it where
@@ -89,37 +143,46 @@ impl CentreSearch {
         takers: &mut [u16],
         watch: &dyn Watch,
     ) -> Result<Vec<f64>, Cancelled> {
-        let (plain, count) = (Plain::new(&self.sites, candidates), candidates.n_rows());
+        let (metric, count, cells) = (&self.sites.metric, candidates.n_rows(), widened(candidates));
         assert!((1..=BATCH).contains(&count));
-        let coded = self
-            .coded
-            .as_ref()
-            .map(|coded| (coded, coded.panel(candidates, &Vec::from_iter(0..count as u32))));
-        let across = if coded.is_none() { plain.across() } else { vec![] };
+        let is_sparse = matches!(self.matrix(), Matrix::Sparse(_));
+        let products = is_sparse.then(|| AllProducts::new(candidates, metric));
+        let screen =
+            (!is_sparse && candidates.n_columns() <= FEW).then(|| Screen::new(candidates, metric)).flatten();
+        let coded = if screen.is_none() { self.coded() } else { None };
+        let coded = coded.map(|coded| (coded, coded.panel(candidates, &Vec::from_iter(0..count as u32))));
         let task = |(task, takers): (usize, &mut [u16])| {
             watch.advance(0)?;
-            let (first, mut gains) = (task * TASK_ROWS, [0.0; BATCH]);
-            let mut offer = |row: usize, candidate: usize, key: f64| {
-                let gain = (keys[row] - key).max(0.0);
-                gains[candidate] += gain * weights.map_or(1.0, |weights| weights[row]);
-                u16::from(gain > 0.0) << candidate
-            };
-            if let Some((coded, panel)) = &coded {
-                dispatch!(simd => coded.each_within(simd, first, &keys[first..][..takers.len()], panel, takers));
-                for (row, taker) in (first..).zip(takers) {
-                    for candidate in set_bits(std::mem::take(taker).into()) {
-                        *taker |= offer(row, candidate, plain.key(row, candidate));
-                    }
+            let (first, len, mut gains) = (task * TASK_ROWS, takers.len(), [0.0; BATCH]);
+            // The rows and candidates that are not ruled out, and their keys.
+            let (mut pairs, mut found, mut done) = (Vec::with_capacity(len), Vec::new(), 0);
+            if let (Some(screen), Matrix::Dense(rows)) = (&screen, self.matrix()) {
+                done = screen.within(rows, first, &keys[first..][..len], &mut pairs);
+            } else if let Some((coded, panel)) = &coded {
+                dispatch!(simd => coded.each_within(simd, first, &keys[first..][..len], panel, takers));
+                for (row, &bits) in (first..).zip(&*takers) {
+                    pairs.extend(set_bits(bits.into()).map(|candidate| [row as u32, candidate as u32]));
                 }
-            } else {
-                let found = &mut [0.0; BATCH][..count];
-                for (row, taker) in (first..).zip(takers) {
-                    plain.keys(row, &across, found);
-                    *taker = found
-                        .iter()
-                        .enumerate()
-                        .fold(0, |bits, (candidate, &key)| bits | offer(row, candidate, key));
+                done = len;
+            }
+            for row in first + done..first + len {
+                pairs.extend((0..count).map(|candidate| [row as u32, candidate as u32]));
+            }
+            found.resize(pairs.len(), 0.0);
+            match self.matrix() {
+                Matrix::Dense(rows) => metric.keys_of_pairs(rows, &cells, &pairs, &mut found),
+                Matrix::Sparse(rows) => {
+                    let products = products.as_ref().expect("made for sparse rows");
+                    dispatch!(simd => for (at, found) in found.chunks_mut(count).enumerate() {
+                        products.keys(simd, rows.row(first + at), found);
+                    });
                 }
+            }
+            takers.fill(0);
+            for (&[row, candidate], key) in pairs.iter().zip(found) {
+                let (row, gain) = (row as usize, (keys[row as usize] - key).max(0.0));
+                gains[candidate as usize] += gain * weights.map_or(1.0, |weights| weights[row]);
+                takers[row - first] |= u16::from(gain > 0.0) << candidate;
             }
             Ok(gains)
         };
@@ -134,38 +197,48 @@ pub struct CentreTracker<'a> {
     search: &'a CentreSearch,
     labels: Vec<u32>,
     bounds: Option<Bounds>,
+    /// How many more updates may go without bounds.
+    fresh_searches: usize,
     meetings: usize,
 }
 
 impl CentreTracker<'_> {
+    /// Keeps bounds from the next update on, however few the columns and centres. The labels are the same.
+    pub fn keep_bounds(&mut self) {
+        self.fresh_searches = 0;
+    }
+
     /// Gives each row its nearest centre, and lists the rows that moved, in order. There must be at least
     /// one centre, and as many each time.
     pub fn update(&mut self, centres: &Dense, watch: &dyn Watch) -> Result<Vec<Move>, Cancelled> {
-        let CentreSearch { sites, coded } = self.search;
-        if let Some(coded) = coded {
+        let sites = &self.search.sites;
+        if self.fresh_searches > 0 && centres.n_rows().max(centres.n_columns()) <= FEW {
+            self.fresh_searches -= 1;
+        } else if let Some(coded) = self.search.coded() {
             let bounds = self.bounds.get_or_insert_with(|| Bounds::new(sites, coded, centres));
             let (moves, meetings) = bounds.update(sites, coded, centres, &mut self.labels, watch)?;
             self.meetings += meetings;
-            return Ok(moves);
+            return Ok(joined(&moves));
         }
-        let plain = Plain::new(sites, centres);
-        let across = plain.across();
+        let labeller = Labeller::new(&sites.matrix, centres, &sites.metric);
+        let task_rows = labeller.task_rows();
         let task = |(task, labels): (usize, &mut [u32])| {
             watch.advance(0)?;
-            let (mut keys, mut moves) = (vec![0.0; centres.n_rows()], Vec::new());
-            for (row, label) in (task * TASK_ROWS..).zip(labels) {
-                plain.keys(row, &across, &mut keys);
-                let least = keys.iter().copied().fold(f64::INFINITY, f64::min);
-                let to = keys.iter().position(|&key| key == least).unwrap_or(0) as u32;
-                if to != *label {
-                    moves.push(Move { row: row as u32, from: std::mem::replace(label, to), to });
-                }
+            let before = labels.to_vec();
+            labeller.label(task * task_rows, labels);
+            // Which rows moved cannot be predicted, so they are found without a branch.
+            let n_moved = before.iter().zip(&*labels).filter(|(from, to)| from != to).count();
+            let (mut moves, mut len) = (vec![Move { row: 0, from: 0, to: 0 }; n_moved + 1], 0);
+            for (at, (&from, &to)) in before.iter().zip(&*labels).enumerate() {
+                moves[len] = Move { row: (task * task_rows + at) as u32, from, to };
+                len += usize::from(from != to);
             }
+            moves.pop();
             Ok(moves)
         };
         let moves: Vec<_> =
-            self.labels.par_chunks_mut(TASK_ROWS).enumerate().map(task).collect::<Result<_, _>>()?;
-        Ok(moves.concat())
+            self.labels.par_chunks_mut(task_rows).enumerate().map(task).collect::<Result<_, _>>()?;
+        Ok(joined(&moves))
     }
 
     /// Puts a row in another cluster until the next update.
@@ -189,4 +262,10 @@ impl CentreTracker<'_> {
     pub fn meetings(&self) -> usize {
         self.meetings
     }
+}
+
+fn joined(parts: &[Vec<Move>]) -> Vec<Move> {
+    let mut all = memory::with_capacity(parts.iter().map(Vec::len).sum());
+    parts.iter().for_each(|moves| all.extend_from_slice(moves));
+    all
 }

@@ -89,7 +89,8 @@ impl Bounds {
         own.iter_mut().for_each(|lowers| lowers[row % PART_ROWS] = 0.0);
     }
 
-    /// Sets `labels` to the nearest centres, and gives the changes and how many times a row met a panel.
+    /// Sets `labels` to the nearest centres, and gives the changes, in parts, and how many times a row met
+    /// a panel.
     pub fn update(
         &mut self,
         sites: &Sites,
@@ -97,7 +98,7 @@ impl Bounds {
         centres: &Dense,
         labels: &mut [u32],
         watch: &dyn Watch,
-    ) -> Result<(Vec<Move>, usize), Cancelled> {
+    ) -> Result<(Vec<Vec<Move>>, usize), Cancelled> {
         let drift = |&centre: &u32| {
             coded.reach_of(sites.metric.key(self.previous.row(centre as usize), centres.row(centre as usize)))
         };
@@ -133,9 +134,7 @@ impl Bounds {
         );
         let (moves, meetings): (Vec<Vec<Move>>, Vec<usize>) = changes.collect::<Result<_, _>>()?;
         self.previous = centres.clone();
-        let mut all = memory::with_capacity(moves.iter().map(Vec::len).sum());
-        moves.iter().for_each(|moves| all.extend_from_slice(moves));
-        Ok((all, meetings.iter().sum()))
+        Ok((moves, meetings.iter().sum()))
     }
 }
 

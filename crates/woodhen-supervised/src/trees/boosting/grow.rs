@@ -66,6 +66,14 @@ pub(super) struct Grower<'a> {
     noise: f64,
 }
 
+/// Visits the bins of each `live` column, or else all the bins.
+fn for_live_bins(binned: &Binned, live: Option<&[u32]>, mut visit: impl FnMut(Range<usize>)) {
+    match live {
+        Some(columns) => columns.iter().for_each(|&column| visit(binned.bins(column as usize))),
+        None => visit(0..binned.n_bins()),
+    }
+}
+
 impl<'a> Grower<'a> {
     /// One of `n_growers` that work side by side.
     pub fn new(table: &'a Table<'a>, n_growers: usize) -> Self {
@@ -128,7 +136,7 @@ impl<'a> Grower<'a> {
                 rows.map(|&row| demands.packing.gradient(self.sums[row as usize]).powi(2)).sum();
             self.noise = squares / demands.packing.curvature(total);
         }
-        let histogram = self.pass(rows(total), |_| {}, Some(0));
+        let histogram = self.pass(rows(total), |_| {}, Some(0), None);
         self.nodes.push(Node {
             sum: total,
             depth: 0,
@@ -160,20 +168,28 @@ impl<'a> Grower<'a> {
             };
             let summed = (wanted[small] || (wanted[1 - small] && whole.is_some())).then_some(first + small);
             let work = rows(sides[small]) + rows(sides[1 - small]) / 16;
-            let mut histograms = [self.pass(work, divide, summed), whole];
+            let live = live_columns.as_deref();
+            let mut histograms = [self.pass(work, divide, summed, live), whole];
             match &mut histograms {
                 _ if !wanted[1 - small] => {}
                 [Some(part), Some(whole)] => {
-                    whole.iter_mut().zip(&*part).for_each(|(whole, part)| *whole -= *part)
+                    for_live_bins(binned, live, |bins| {
+                        whole[bins.clone()]
+                            .iter_mut()
+                            .zip(&part[bins])
+                            .for_each(|(whole, part)| *whole -= *part)
+                    });
                 }
-                [_, large] => *large = self.pass(rows(sides[1 - small]), |_| {}, Some(first + 1 - small)),
+                [_, large] => {
+                    *large = self.pass(rows(sides[1 - small]), |_| {}, Some(first + 1 - small), live)
+                }
             }
             histograms.rotate_left(small);
             for ((sum, wanted), mut histogram) in sides.into_iter().zip(wanted).zip(histograms) {
                 self.spare_histograms.extend(histogram.take_if(|_| !wanted));
                 self.nodes.push(Node { sum, depth, choice: None, left: None, histogram, live_columns: None });
             }
-            self.choose(first, live_columns.as_deref().unwrap_or(columns), demands);
+            self.choose(first, live.unwrap_or(columns), demands);
         }
         Ok(self.nodes.len() > 1)
     }
@@ -185,11 +201,13 @@ impl<'a> Grower<'a> {
     }
 
     /// Does `first` to every shard, and then makes one node's histogram. `work` is about how many rows.
+    /// Given `live` columns, the bins of the others may hold anything.
     fn pass(
         &mut self,
         work: usize,
         first: impl Fn(&mut Shard) + Sync,
         node: Option<usize>,
+        live: Option<&[u32]>,
     ) -> Option<Vec<Sum>> {
         let (binned, sums, alone) = (&self.table.binned, &self.sums, self.shards.len() == 1);
         let much = work * self.table.examples.row_cells() > MUCH_WORK;
@@ -198,8 +216,8 @@ impl<'a> Grower<'a> {
             binned.add_rows(rows, sums, histogram, &mut shard.gathered, much && alone);
         };
         let cleared = |mut histogram: Vec<Sum>| {
-            histogram.clear();
             histogram.resize(binned.n_bins(), Sum::default());
+            for_live_bins(binned, live, |bins| histogram[bins].fill(Sum::default()));
             histogram
         };
         if alone || !much {

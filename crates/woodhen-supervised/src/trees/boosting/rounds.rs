@@ -97,6 +97,11 @@ impl Schedule {
     }
 
     pub fn run(&self, examples: &Examples, loss: Loss) -> Result<(Ensemble, History)> {
+        // Inside the pool, each of the many short parallel steps need not wake a thread and wait for it.
+        rayon::scope(|_| self.boost(examples, loss))
+    }
+
+    fn boost(&self, examples: &Examples, loss: Loss) -> Result<(Ensemble, History)> {
         let (n_rows, width, monitor) = (examples.n_rows(), examples.n_columns(), examples.data.monitor());
         let task = monitor.task("gradient boosting", self.rounds);
         let (held_out, mut trains) = (self.held_out(examples)?, vec![true; n_rows]);

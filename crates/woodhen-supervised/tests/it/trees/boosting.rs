@@ -123,3 +123,22 @@ fn skipping_thin_sparse_columns_changes_no_tree() {
         }
     }
 }
+
+/// Many rows are asked every question of small trees, and few walk down them.
+#[test]
+fn many_rows_score_as_few_do_at_any_level() {
+    for (n_classes, leaves) in [(2, 64), (3, 9)] {
+        let (data, new) =
+            (Table::new(400, n_classes, 5, 2).data(false), Table::new(330, 2, 90, 3).data(false));
+        let model = GradientBoosting::new().rounds(8).max_leaves(leaves).min_leaf(1).fit(&data).unwrap();
+        let few =
+            |first: usize| model.scores(&new.select_rows(first..first + 110).unwrap()).unwrap().into_array();
+        let walked = Vec::from_iter([0, 110, 220].into_iter().flat_map(few));
+        for level in woodhen_kernels::simd::Level::available() {
+            let all = level.install(|| model.classify(&new).unwrap());
+            let is_close = |(a, b): (&f64, &f64)| (a - b).abs() < 1e-12;
+            assert!(all.scores().iter().zip(&walked).all(is_close), "{level}");
+            assert_eq!(all.labels(), &model.predict(&new).unwrap());
+        }
+    }
+}

@@ -96,3 +96,14 @@ fn a_path_through_many_columns_loses_no_precision() {
     adds_up(model.explain(&some).unwrap(), model.predict(&some).unwrap());
     assert!(model.to_string().contains("[59] "));
 }
+
+#[test]
+fn a_row_gets_the_same_values_alone_as_among_others() {
+    let data = Table::new(70, 3, 5, 1).data(false);
+    let forest = RandomForest::new().trees(3).fit(&data).unwrap();
+    let together = forest.explain(&data).unwrap();
+    for (row, values) in together.values().outer_iter().enumerate() {
+        let alone = forest.explain(&data.select_rows([row]).unwrap()).unwrap();
+        assert!(alone.values().iter().eq(values));
+    }
+}
