@@ -75,7 +75,7 @@ impl Inferred {
     }
 
     /// How many lines above the table were passed over.
-    pub fn title_lines(&self) -> u64 {
+    pub fn n_title_lines(&self) -> u64 {
         self.title_lines
     }
 

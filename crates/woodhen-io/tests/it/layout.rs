@@ -143,7 +143,7 @@ fn lines_above_the_table_can_be_counted_off() {
     let text = "Rain, 2021, all towns\ntown,rain\nOslo,1.5\nLima,\nPune,20\n";
     assert!(refusal(text).message().contains("`skip_lines`"));
     let (data, inferred) = Csv::new().skip_lines(1).inspect_from(text.as_bytes()).unwrap();
-    assert_eq!((shown(&data).as_str(), inferred.title_lines()), (TABLE, 1));
+    assert_eq!((shown(&data).as_str(), inferred.n_title_lines()), (TABLE, 1));
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn three_formats_of_workbook_read_the_same() {
              100|-0.00000025|?|true|?",
             "{name}"
         );
-        assert_eq!((inferred.title_lines(), inferred.kind("sent")), (2, Some(ColumnKind::Date)));
+        assert_eq!((inferred.n_title_lines(), inferred.kind("sent")), (2, Some(ColumnKind::Date)));
     }
 }
 

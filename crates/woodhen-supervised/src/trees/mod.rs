@@ -10,6 +10,7 @@ mod exact;
 mod examples;
 mod explain;
 mod forest;
+mod out_of_bag;
 mod parts;
 mod print;
 mod single;
@@ -22,9 +23,9 @@ pub use boosting::{
 pub use exact::{Criterion, Loss, Pruning};
 pub use explain::Explanation;
 pub use forest::{
-    ColumnsPerSplit, OutOfBag, RandomForest, RandomForestModel, RandomForestRegressor,
-    RandomForestRegressorModel,
+    ColumnsPerSplit, RandomForest, RandomForestModel, RandomForestRegressor, RandomForestRegressorModel,
 };
+pub use out_of_bag::OutOfBag;
 pub(crate) use parts::register_passes;
 pub use single::{DecisionTree, DecisionTreeModel, DecisionTreeRegressor, DecisionTreeRegressorModel};
 pub use view::{Comparison, Condition, Decision, DecisionPath, NodeView, Outcome, TreeView};

@@ -15,6 +15,10 @@ fn rows_that_were_never_out_of_bag_are_not_scored() {
 
     let alone = RandomForestRegressor::new().out_of_bag(true).fit(&data.select_rows([0]).unwrap()).unwrap();
     assert_eq!(alone.out_of_bag_rmse(), None);
+
+    let grouped = data.with_groups([0, 0, 1, 1, 2, 2]).unwrap();
+    let refusal = RandomForestRegressor::new().out_of_bag(true).fit(&grouped).unwrap_err();
+    assert!(refusal.message().contains("others of its group"));
 }
 
 #[test]
