@@ -14,7 +14,7 @@ pub(crate) use seeding::Lottery;
 use serde::{Deserialize, Serialize};
 use step::LloydStep;
 use woodhen_core::{
-    Clusterer, Dataset, Dense, Error, Matrix, Result, Source, Training, check_dense_copies,
+    Clusterer, Dataset, Dense, Error, Matrix, Monitor, Result, Source, Training, check_dense_budget,
     ndarray::{Array2, ArrayView2},
     random, settings,
 };
@@ -118,14 +118,17 @@ impl KMeans {
         Self { seed, ..self }
     }
 
-    fn check(&self, n_rows: usize, n_columns: usize) -> Result<()> {
+    fn check(&self, n_rows: usize, n_columns: usize, monitor: &Monitor) -> Result<()> {
         check_count("the k of KMeans", self.k, n_rows)?;
         settings::at_least("KMeans::restarts", self.restarts, 1)?;
         settings::at_least("KMeans::max_iter", self.max_iter, 1)?;
         settings::non_negative("KMeans::tolerance", self.tolerance)?;
         self.batch
             .map_or(Ok(()), |rows| settings::between("KMeans::mini_batch", rows, 1, u32::MAX as usize))?;
-        check_dense_copies(4, self.k, n_columns, "use fewer clusters or columns")
+        let cure = "use fewer clusters or columns";
+        check_dense_budget(self.k, n_columns, cure)?;
+        // Fitting holds four copies.
+        monitor.check_memory("the centroids", 32.0 * self.k as f64 * n_columns as f64, cure)
     }
 
     /// Each row's cluster, for a model that starts from k-means. `matrix` holds the cells of `data`.
@@ -134,7 +137,7 @@ impl KMeans {
     }
 
     fn best_run(&self, data: &Dataset, matrix: Matrix) -> Result<Run> {
-        self.check(data.n_rows(), data.n_columns())?;
+        self.check(data.n_rows(), data.n_columns(), data.monitor())?;
         let given =
             self.start.as_ref().map(|start| centroids(start.view(), self.k, data.n_columns())).transpose()?;
         let points = Points::new(matrix, data.weights(), self.geometry)?;

@@ -22,7 +22,7 @@ pub(super) fn fit(settings: &KMeans, source: &Source) -> Result<KMeansModel> {
     let (k, geometry) = (settings.k, settings.geometry);
     let (census, sample) = source.ask(Sample { k, seed: settings.seed, wanted: settings.start.is_none() })?;
     let inputs = census.inputs();
-    settings.check(census.n_rows(), inputs.n_columns())?;
+    settings.check(census.n_rows(), inputs.n_columns(), source.monitor())?;
     let mut current = Assign { centroids: start(settings, &inputs, sample, source)?, geometry };
     let task = source.monitor().task("k-means", settings.max_iter);
     let mut step = source.ask(current.clone())?;

@@ -37,7 +37,7 @@ impl Row {
             .non_numeric()
             .iter()
             .filter_map(|(_, kind)| kind.levels())
-            .for_each(|levels| _ = levels.find(""));
+            .for_each(|levels| _ = (levels.find(""), levels.find_number(0.0)));
         row.clear();
         row
     }

@@ -214,7 +214,7 @@ impl Settings {
             data.monitor().check_memory(
                 format_args!("the weights of {buckets} buckets"),
                 bytes,
-                "hash into fewer",
+                "hash into fewer, or use fewer threads",
             )?;
         }
         let weights = Weights::new(data.weights(), data.n_rows());

@@ -117,8 +117,11 @@ impl ClassifierModel for EnsembleModel {
         let (data, width) =
             (self.state.inputs.align(data)?.with_matching(Matching::ByName), self.state.classes.len());
         // A few members at a time bounds the memory, and adding them in order fixes the bits.
-        let at_once = 2 * rayon::current_num_threads();
-        data.check_outputs(width * (1 + at_once.min(self.members.len())))?;
+        let mut at_once = (2 * rayon::current_num_threads()).min(self.members.len()).max(1);
+        while at_once > 1 && data.check_outputs(width * (1 + at_once)).is_err() {
+            at_once /= 2;
+        }
+        data.check_outputs(width * (1 + at_once))?;
         let (mut sums, mut votes) = (vec![0.0; data.n_rows() * width], vec![0.0; data.n_rows() * width]);
         for (first, members) in (0..).step_by(at_once).zip(self.members.chunks(at_once)) {
             data.monitor().check()?;

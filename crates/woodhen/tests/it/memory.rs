@@ -75,6 +75,7 @@ fn work_past_the_memory_limit_is_refused() {
     let predicting = |settings: BoxedClassifier| settings.fit(&classes).unwrap().predict_proba(&many_classes);
     assert_sized(outcomes! {
         MajorityClass::new().fit(&within(64, &blank(4, 1000, 2))),
+        KMeans::new(4).fit(&within(64, &blank(4, 1000, 2))),
         RandomForest::new().trees(1_000_000).fit(&small),
         GradientBoosting::new().rounds(1_000_000).fit(&small),
         GradientBoosting::new().fit(&many_classes),
