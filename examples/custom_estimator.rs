@@ -24,8 +24,7 @@ impl Classifier for NearestMean {
         data.finite_matrix()?;
         let mut means = Array2::zeros((totals.len(), data.n_columns()));
         for (row, cells) in data.to_array()?.rows().into_iter().enumerate() {
-            let (class, weight) =
-                (target.indices()[row] as usize, data.weights().map_or(1.0, |all| all[row]));
+            let (class, weight) = (target.indices()[row] as usize, data.weight(row));
             means.row_mut(class).scaled_add(weight / totals[class], &cells);
         }
         Ok(NearestMeanModel { inputs, classes: target.levels().clone(), means })

@@ -16,6 +16,7 @@
 //! ```
 
 mod bad_input;
+mod close;
 mod equivalence;
 mod law;
 mod outcome;
@@ -29,6 +30,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
+pub use close::{assert_close, assert_within};
 pub use law::Law;
 pub use sample::Inputs;
 use subject::{Settings, Subject};

@@ -16,6 +16,7 @@ use woodhen_kernels::{
     cluster::DisjointSets,
     neighbors::{Index, Neighbor, Queries, Reach},
     packed,
+    weights::RowWeights,
 };
 
 use crate::{
@@ -78,7 +79,7 @@ impl Dbscan {
         let (matrix, reach) = (index.matrix(), Reach::Within(self.radius));
         let n_rows = matrix.n_rows();
         // Searches report a set of identical rows by its first, which does the work for all.
-        let mut masses = weights.map_or_else(|| vec![1.0; n_rows], <[f64]>::to_vec);
+        let mut masses = weights.written_out(n_rows);
         for group in index.groups() {
             masses[group[0] as usize] =
                 group.iter().map(|&row| std::mem::take(&mut masses[row as usize])).sum();

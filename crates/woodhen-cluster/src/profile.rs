@@ -8,7 +8,10 @@ use woodhen_core::{
     Assignments, Block, Categorical, ClassScores, Dataset, Kind, Matrix, Names, Result, Schema,
     display::{Table, counted, number},
 };
-use woodhen_kernels::moments::{Moments, Rows};
+use woodhen_kernels::{
+    moments::{Moments, Rows},
+    weights::RowWeights,
+};
 
 use crate::rows::{NONE, Skipped};
 
@@ -94,9 +97,9 @@ impl Profile {
                 sizes.resize(cluster as usize + 1, (0, 0.0));
             }
             let size = &mut sizes[cluster as usize];
-            *size = (size.0 + 1, size.1 + weights.map_or(1.0, |weights| weights[row]));
+            *size = (size.0 + 1, size.1 + weights.of_row(row));
         }
-        let total = weights.map_or(clusters.len() as f64, |weights| weights.iter().sum());
+        let total = weights.total(clusters.len());
         Self::of_totals(&sizes, noise, total)
     }
 
@@ -227,12 +230,7 @@ impl Profile {
 }
 
 fn commonest(cells: &Categorical, rows: &[usize], weights: Option<&[f64]>) -> Typical {
-    let mut totals = vec![0.0; cells.levels().len()];
-    for &row in rows {
-        if let Some(total) = totals.get_mut(cells.codes()[row] as usize) {
-            *total += weights.map_or(1.0, |weights| weights[row]);
-        }
-    }
+    let totals = cells.totals(rows.iter().copied(), weights);
     let (top, present) = (ClassScores::top(&totals), totals.iter().sum::<f64>());
     if present > 0.0 {
         Typical::Commonest(cells.levels()[top].clone(), totals[top] / present)

@@ -23,3 +23,4 @@ pub mod sort;
 pub mod svm;
 pub mod trees;
 pub mod watch;
+pub mod weights;

@@ -2,7 +2,7 @@
 
 use std::{
     panic,
-    sync::mpsc::{self, RecvTimeoutError},
+    sync::mpsc::{self, Receiver, RecvTimeoutError},
     thread,
     time::Duration,
 };
@@ -27,6 +27,24 @@ impl Watch for Unwatched {
     }
 }
 
+/// Waits for another thread's message, unless `watch` cancels first. `None` if no sender is left.
+///
+/// A thread of a rayon pool does the pool's work meanwhile, since the sender may be waiting for that.
+pub fn receive<T>(receiver: &Receiver<T>, watch: &dyn Watch) -> Result<Option<T>, Cancelled> {
+    loop {
+        let patience = match rayon::yield_now() {
+            Some(rayon::Yield::Executed) => Duration::ZERO,
+            Some(rayon::Yield::Idle) => Duration::from_micros(200),
+            None => Duration::from_millis(20),
+        };
+        match receiver.recv_timeout(patience) {
+            Ok(message) => return Ok(Some(message)),
+            Err(RecvTimeoutError::Timeout) => watch.advance(0)?,
+            Err(RecvTimeoutError::Disconnected) => return Ok(None),
+        }
+    }
+}
+
 /// Runs `work`, which cannot be interrupted, on a thread of its own, and stops waiting if `watch` cancels.
 /// The thread then ends when the work does, and drops the result.
 pub(crate) fn detached<R: Send + 'static>(
@@ -38,9 +56,7 @@ pub(crate) fn detached<R: Send + 'static>(
         let _alive = alive;
         work()
     });
-    while ended.recv_timeout(Duration::from_millis(20)) == Err(RecvTimeoutError::Timeout) {
-        watch.advance(0)?;
-    }
+    receive(&ended, watch)?;
     Ok(helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
 }
 

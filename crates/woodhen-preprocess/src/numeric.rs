@@ -8,7 +8,9 @@ use woodhen_kernels::{
     matrix::Float,
     memory,
     moments::{Moment, Moments, Rows},
-    simd, with_floats,
+    simd,
+    weights::RowWeights,
+    with_floats,
 };
 
 /// The numeric columns of a training table, gathered once.
@@ -148,7 +150,7 @@ struct Zeros<'a> {
 
 impl<'a> Zeros<'a> {
     fn new(n_rows: usize, weights: Option<&'a [f64]>) -> Self {
-        let total = weights.map_or(n_rows as f64, |weights| weights.iter().sum());
+        let total = weights.total(n_rows);
         let by_weight = woodhen_kernels::sort::order(weights.unwrap_or_default());
         let lightest_first = by_weight.iter().map(|pair| pair.index).collect();
         Self { n_rows, weights, total, lightest_first }
@@ -156,7 +158,7 @@ impl<'a> Zeros<'a> {
 
     /// One column's values and their weights.
     fn added_to(&self, rows: &[u32], stored: &[f64]) -> (Vec<f64>, Vec<f64>) {
-        let weight = |row: &u32| self.weights.map_or(1.0, |weights| weights[*row as usize]);
+        let weight = |row: &u32| self.weights.of_row(*row as usize);
         let (mut values, mut weights) = (stored.to_vec(), rows.iter().map(weight).collect::<Vec<_>>());
         // The lightest zero stands alone, because quantiles interpolate over the lightest row's weight.
         let lightest =

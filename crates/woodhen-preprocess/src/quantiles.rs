@@ -9,6 +9,7 @@ use woodhen_kernels::{
     moments::Moment,
     packed,
     sort::{Between, key, quantiles},
+    weights::RowWeights,
 };
 
 use crate::numeric::NumericColumns;
@@ -134,7 +135,7 @@ impl Narrow {
         let mut histogram = Histogram { weights: vec![0.0; count], lows, highs, lightest: 1.0 };
         let (per_unit, key_step) = (count as f64 / (high - low), (key(high) - key(low)) / count as u64 + 1);
         for (row, &value) in values.iter().enumerate().filter(|cell| !cell.1.is_nan()) {
-            let weight = weights.map_or(1.0, |weights| weights[row]);
+            let weight = weights.of_row(row);
             histogram.lightest = histogram.lightest.min(weight);
             if (low..=high).contains(&value) {
                 let bucket = match self.by_key || !per_unit.is_normal() {

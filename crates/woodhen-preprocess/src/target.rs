@@ -1,6 +1,7 @@
 //! The target and the weights, as steps that learn from them read them.
 
 use woodhen_core::{Column, Dataset, Labels, Result, Training};
+use woodhen_kernels::weights::RowWeights;
 
 /// A numeric target with more values than this is a quantity, unless the user says otherwise.
 const MOST_CLASSES: usize = 20;
@@ -70,7 +71,7 @@ impl<'a> Groups<'a> {
     /// All the rows together.
     pub fn one(data: &'a Dataset) -> Self {
         let (n_rows, weights) = (data.n_rows(), data.weights());
-        let total = weights.map_or(n_rows as f64, |weights| weights.iter().sum());
+        let total = weights.total(n_rows);
         Self { codes: None, weights, totals: vec![(n_rows, total)] }
     }
 
@@ -92,7 +93,7 @@ impl<'a> Groups<'a> {
     /// A row's group and weight.
     #[inline]
     pub fn get(&self, row: usize) -> (usize, f64) {
-        (self.codes.map_or(0, |codes| codes[row] as usize), self.weights.map_or(1.0, |weights| weights[row]))
+        (self.codes.map_or(0, |codes| codes[row] as usize), self.weights.of_row(row))
     }
 
     /// Each group's weight outside these rows, which is exactly zero if it has no other row.

@@ -9,7 +9,7 @@ use woodhen_core::{
     Schema, Training,
     display::{Table, number, quoted, write_notes},
 };
-use woodhen_kernels::reduce::sum_pairs;
+use woodhen_kernels::{reduce::sum_pairs, weights::RowWeights};
 
 /// Always predicts the class of greatest total weight, the first if several tie. Weka calls it ZeroR.
 ///
@@ -164,7 +164,7 @@ impl Regressor for MeanValue {
     fn fit(&self, data: &Dataset) -> Result<MeanValueModel> {
         let Training { data, inputs, .. } = Training::supervised(data)?;
         let (target, weights) = (data.target_numbers()?, data.weights());
-        let total = weights.map_or(target.len() as f64, |weights| weights.iter().sum());
+        let total = weights.total(target.len());
         let mean_from = |origin: f64| {
             origin + sum_pairs(&target, &target, weights, move |value, _| value - origin) / total
         };

@@ -2,10 +2,11 @@
 
 use woodhen::{ndarray::s, prelude::*};
 use woodhen_ballista::{connect, datafusion::prelude::SessionContext, embedded, source};
+use woodhen_check::assert_close;
 
 use crate::{
     processes::{Cluster, Node},
-    tables::{N_PARTS, Stored, assert_close},
+    tables::{N_PARTS, Stored},
 };
 
 const N_ROWS: usize = 4000;

@@ -6,10 +6,11 @@ use tempfile::TempDir;
 use woodhen::{AnyModel, ErrorKind, prelude::*};
 use woodhen_arrow::ParquetWriter;
 use woodhen_ballista::{Parquet, connect, embedded, read_parquet, register_model, source};
+use woodhen_check::assert_close;
 
 use crate::{
     processes::Cluster,
-    tables::{Stored, assert_close, visits},
+    tables::{Stored, visits},
 };
 
 #[tokio::test]

@@ -9,10 +9,11 @@ use woodhen_ballista::{
     },
     embedded, register_model,
 };
+use woodhen_check::assert_close;
 
 use crate::{
     processes::Cluster,
-    tables::{Stored, assert_close, visits},
+    tables::{Stored, visits},
 };
 
 async fn query(context: &SessionContext, sql: &str) -> Result<Dataset, DataFusionError> {

@@ -73,16 +73,3 @@ impl Stored {
         )
     }
 }
-
-#[track_caller]
-pub fn assert_close<'a>(
-    ours: impl IntoIterator<Item = &'a f64>,
-    theirs: impl IntoIterator<Item = &'a f64>,
-    tolerance: f64,
-) {
-    let (ours, theirs) = (Vec::from_iter(ours), Vec::from_iter(theirs));
-    assert!(ours.len() == theirs.len() && !ours.is_empty());
-    for (a, b) in ours.into_iter().zip(theirs) {
-        assert!((a - b).abs() <= tolerance * b.abs().max(1.0), "{a} is not {b}");
-    }
-}

@@ -36,7 +36,7 @@ impl Classifier for Centroids {
         let weights = data.weights();
         let (totals, mut means) = (target.totals(weights), vec![0.0; target.classes().len() * width]);
         for (row, &class) in target.indices().iter().enumerate() {
-            let weight = weights.map_or(1.0, |weights| weights[row]);
+            let weight = data.weight(row);
             (0..width)
                 .for_each(|column| means[class as usize * width + column] += weight * x.get(row, column));
         }

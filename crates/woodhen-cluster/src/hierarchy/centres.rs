@@ -10,6 +10,7 @@ use woodhen_kernels::{
         fearless_simd::{f64x8, prelude::*},
         set_bits,
     },
+    weights::RowWeights,
 };
 
 use super::{
@@ -58,7 +59,7 @@ impl Centres {
         let origin: Vec<f64> = (0..width).map(median).collect();
         let mut centres = rows.into_vec();
         centres.iter_mut().zip(origin.iter().cycle()).for_each(|(value, origin)| *value -= origin);
-        let weights = weights.map_or_else(|| vec![1.0; n_rows], <[f64]>::to_vec);
+        let weights = weights.written_out(n_rows);
         let mut all =
             Self { linkage, width, centres, weights, shelves: vec![], places: (0..n_rows as u32).collect() };
         all.shelves = all.places.par_chunks(BLOCK).map(|clusters| all.shelf(clusters)).collect();

@@ -8,6 +8,7 @@ use woodhen_kernels::{
     distance::Block,
     memory,
     simd::{self, prefetch},
+    weights::RowWeights,
 };
 
 use super::{
@@ -80,7 +81,7 @@ impl Pairs {
             Self::bytes(n_rows),
             cure,
         )?;
-        let weights = weights.map_or_else(|| vec![1.0; n_rows], <[f64]>::to_vec);
+        let weights = weights.written_out(n_rows);
         Ok(Self {
             linkage,
             cells: memory::zeroed_atomics(n_rows * (n_rows - 1) / 2),

@@ -43,7 +43,7 @@ pub(super) fn run(
             data.select_rows((0..batch_rows).map(|_| stream.random_range(0..n_rows)).collect::<Vec<_>>())?;
         let step =
             LloydStep::over(&Points::new(batch.matrix()?, batch.weights(), all.geometry)?, &centroids, task)?;
-        let cost = step.inertia / step.weight(centroids.n_rows());
+        let cost = step.inertia / lloyd::total_weight(&step.sums, centroids.n_rows());
         let seen = match &mut seen {
             Some(seen) => {
                 seen.merge(&step);

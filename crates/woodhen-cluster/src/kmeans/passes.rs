@@ -8,9 +8,11 @@ use woodhen_core::{
     passes::{Catalog, Census, Pass},
     random,
 };
-use woodhen_kernels::{cluster::Move, distance::Metric};
 
-use super::{Geometry, KMeans, KMeansModel, LloydStep, Points, Run, lloyd};
+use super::{
+    Geometry, KMeans, KMeansModel, LloydStep, Points, Run,
+    lloyd::{self, Division},
+};
 use crate::rows::NONE;
 
 /// Adds this crate's passes to `catalog`.
@@ -20,39 +22,20 @@ pub fn register_passes(catalog: Catalog) -> Catalog {
 
 pub(super) fn fit(settings: &KMeans, source: &Source) -> Result<KMeansModel> {
     let (k, geometry) = (settings.k, settings.geometry);
-    let (census, sample) = source.ask(Sample { k, seed: settings.seed, wanted: settings.start.is_none() })?;
+    let (census, sample) = match settings.start {
+        Some(_) => (source.census()?, Vec::new()),
+        None => source.ask(Sample { k, seed: settings.seed })?,
+    };
     let inputs = census.inputs();
     settings.check(census.n_rows(), inputs.n_columns(), source.monitor())?;
-    let mut current = Assign { centroids: start(settings, &inputs, sample, source)?, geometry };
+    let start = start(settings, &inputs, sample, source)?;
     let task = source.monitor().task("k-means", settings.max_iter);
-    let mut step = source.ask(current.clone())?;
-    let (mut iterations, mut converged, mut small_shift) = (0, false, 0.0);
-    while iterations < settings.max_iter && !converged {
-        fill_empty(source, &current, &mut step)?;
-        let next = Assign { centroids: lloyd::centroids(&step.sums, &current.centroids, geometry), geometry };
-        if iterations == 0 && settings.tolerance > 0.0 {
-            let inertia =
-                source.ask(Cost { assign: current.clone(), measured_from: next.centroids.clone() })?;
-            small_shift = settings.tolerance * inertia / (step.weight(k) * inputs.n_columns() as f64);
-        }
-        let shift = |from: &Dense, to: &Dense| Metric::Euclidean.key(from.values(), to.values());
-        let moved = shift(&current.centroids, &next.centroids);
-        step = source.ask(next.clone())?;
-        let no_row_moved =
-            shift(&next.centroids, &lloyd::centroids(&step.sums, &next.centroids, geometry)) == 0.0;
-        let keeps_every_cluster = (0..k).all(|cluster| step.sums.count(cluster) > 0);
-        converged = moved == 0.0 || (no_row_moved || moved <= small_shift) && keeps_every_cluster;
-        (current, iterations) = (next, iterations + 1);
-        task.advance(1)?;
-    }
-    let sizes = Vec::from_iter((0..k).map(|cluster| (step.sums.count(cluster), step.sums.weight(cluster))));
-    let run = Run {
-        centroids: current.centroids,
-        labels: Vec::new(),
-        inertia: step.inertia,
-        iterations,
-        converged,
-    };
+    let step = source.ask(Assign { centroids: start.clone(), geometry })?;
+    let mut rows = Summed { source, k, geometry, step, ahead: None };
+    let (centroids, iterations, converged) = lloyd::iterate(settings, &mut rows, start, &task)?;
+    let LloydStep { sums, inertia } = rows.step;
+    let sizes = Vec::from_iter((0..k).map(|cluster| (sums.count(cluster), sums.weight(cluster))));
+    let run = Run { centroids, labels: Vec::new(), inertia, iterations, converged };
     Ok(KMeansModel::without_assignments(inputs, geometry, run, &sizes))
 }
 
@@ -70,27 +53,60 @@ fn start(settings: &KMeans, inputs: &Schema, sample: Vec<Chosen>, source: &Sourc
     Ok(Dense::new(found.iter().copied().cycle().take(k * width).collect(), k, width))
 }
 
-/// Gives each empty cluster one of the rows that are farthest from their centroids, while there are any.
-fn fill_empty(source: &Source, current: &Assign, step: &mut LloydStep) -> Result<()> {
-    let (k, width) = (current.centroids.n_rows(), current.centroids.n_columns());
-    let mut empty: Vec<usize> = (0..k).rev().filter(|&cluster| step.sums.count(cluster) == 0).collect();
-    if empty.is_empty() {
-        return Ok(());
+/// A source's rows, of which only each cluster's sum is known.
+struct Summed<'a> {
+    source: &'a Source,
+    k: usize,
+    geometry: Geometry,
+    step: LloydStep,
+    /// The centroids of `step`, if they have been worked out.
+    ahead: Option<Dense>,
+}
+
+impl Summed<'_> {
+    fn assign(&self, centroids: &Dense) -> Assign {
+        Assign { centroids: centroids.clone(), geometry: self.geometry }
     }
-    let farthest = source.ask(Farthest(current.clone()))?;
-    if farthest.is_empty() {
-        return Ok(());
-    }
-    let (matrix, weights) = Chosen::table(&farthest, width);
-    let points = Points::new(matrix, Some(&weights), current.geometry)?;
-    for (chosen, row) in farthest.iter().zip(0..) {
-        if step.sums.count(chosen.cluster as usize) > 1
-            && let Some(cluster) = empty.pop()
-        {
-            points.record(&[Move { row, from: chosen.cluster, to: cluster as u32 }], &mut step.sums);
+
+    fn fill_empty(&mut self, current: &Dense) -> Result<()> {
+        let farthest = self.source.ask(Farthest(self.assign(current)))?;
+        if farthest.is_empty() {
+            return Ok(());
         }
+        let (matrix, weights) = Chosen::table(&farthest, current.n_columns());
+        let points = Points::new(matrix, Some(&weights), self.geometry)?;
+        let clusters = farthest.iter().map(|chosen| chosen.cluster).enumerate();
+        for step in lloyd::refills(lloyd::counts(&self.step.sums, self.k), clusters) {
+            points.record(&[step], &mut self.step.sums);
+        }
+        self.ahead = None;
+        Ok(())
     }
-    Ok(())
+}
+
+impl Division for Summed<'_> {
+    fn next_centroids(&mut self, current: &Dense) -> Result<Dense> {
+        if self.has_empty_cluster() {
+            self.fill_empty(current)?;
+        }
+        Ok(self.ahead.take().unwrap_or_else(|| lloyd::centroids(&self.step.sums, current, self.geometry)))
+    }
+
+    fn inertia_and_weight(&self, current: &Dense, next: &Dense) -> Result<(f64, f64)> {
+        let inertia = self.source.ask(Cost { assign: self.assign(current), measured_from: next.clone() })?;
+        Ok((inertia, lloyd::total_weight(&self.step.sums, self.k)))
+    }
+
+    /// No row's cluster is kept, so the rows stayed if the centroids do.
+    fn reassign(&mut self, centroids: &Dense) -> Result<bool> {
+        self.step = self.source.ask(self.assign(centroids))?;
+        let ahead = self.ahead.insert(lloyd::centroids(&self.step.sums, centroids, self.geometry));
+        Ok(lloyd::shift(centroids, ahead) == 0.0)
+    }
+
+    fn has_empty_cluster(&self) -> bool {
+        lloyd::counts(&self.step.sums, self.k).contains(&0)
+    }
 }
 
 /// A row that is brought back whole. Those of highest rank are kept.
@@ -116,23 +132,18 @@ impl Chosen {
     }
 }
 
-fn weight(batch: &Dataset, row: usize) -> f64 {
-    batch.weights().map_or(1.0, |weights| weights[row])
-}
-
 /// Draws distinct rows by a hash of their cells, so that the sample does not depend on the batches. Each
 /// has the weight of all its copies.
 #[derive(Serialize, Deserialize)]
 struct Sample {
     k: usize,
     seed: u64,
-    wanted: bool,
 }
 
 impl Sample {
     fn size(&self, width: usize) -> usize {
         let ample = self.k.saturating_mul(64).max(1 << 14).min((1 << 23) / width);
-        if self.wanted { ample.max(self.k.saturating_mul(2)) } else { 0 }
+        ample.max(self.k.saturating_mul(2))
     }
 }
 
@@ -144,12 +155,12 @@ impl Pass for Sample {
         let (census, matrix) = (Census::of(batch)?, batch.finite_matrix()?);
         let size = self.size(batch.n_columns());
         woodhen_core::check_dense_budget(size, batch.n_columns(), "use fewer clusters or columns")?;
-        let rows = (0..batch.n_rows()).filter(|_| self.wanted);
+        let rows = 0..batch.n_rows();
         let mut ranked =
             Vec::from_iter(rows.map(|row| (Reverse(random::of_row(self.seed, &matrix, row)), row)));
         ranked.sort_unstable();
         let choose = |copies: &[(Reverse<u64>, usize)]| {
-            let weight = copies.iter().map(|copy| weight(batch, copy.1)).sum();
+            let weight = copies.iter().map(|copy| batch.weight(copy.1)).sum();
             Chosen::new(copies[0].0.0, NONE, weight, &matrix, copies[0].1)
         };
         Ok((census, ranked.chunk_by(|a, b| a.0 == b.0).take(size).map(choose).collect()))
@@ -168,7 +179,7 @@ impl Pass for Sample {
 }
 
 /// Sums the rows that are nearest to each centroid.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Assign {
     centroids: Dense,
     geometry: Geometry,
@@ -232,7 +243,7 @@ impl Pass for Farthest {
         let labels = points.nearest(&self.0.centroids, batch.monitor())?;
         // Positive numbers are in the order of their bits.
         let choose = |(row, key): (usize, f64)| {
-            Chosen::new(key.to_bits(), labels[row], weight(batch, row), points.matrix(), row)
+            Chosen::new(key.to_bits(), labels[row], batch.weight(row), points.matrix(), row)
         };
         Ok(points.farthest(&self.0.centroids, &labels).into_iter().map(choose).collect())
     }

@@ -3,7 +3,7 @@
 use rand::Rng;
 use rayon::prelude::*;
 use woodhen_core::{Dense, Error, Matrix, Result, Task, random::Stream};
-use woodhen_kernels::neighbors::CentreSearch;
+use woodhen_kernels::{neighbors::CentreSearch, weights::RowWeights};
 
 use super::Points;
 use crate::rows::NONE;
@@ -60,7 +60,7 @@ fn gather(matrix: &Matrix, rows: &[usize]) -> Dense {
 pub(super) fn plus_plus(points: &Points<'_>, k: usize, stream: &mut Stream, task: &Task) -> Result<Dense> {
     let (matrix, n_rows) = (points.matrix(), points.matrix().n_rows());
     let weight = |row: usize| {
-        if points.is_placed(row) { points.weights.map_or(1.0, |weights| weights[row]) } else { 0.0 }
+        if points.is_placed(row) { points.weights.of_row(row) } else { 0.0 }
     };
     let mut chosen = vec![Lottery::new(n_rows, weight)?.draw(stream).unwrap_or(0)];
     let (mut keys, mut takers) = (points.search.keys(&gather(matrix, &chosen), |_| 0), vec![0; n_rows]);

@@ -34,9 +34,4 @@ impl LloydStep {
         self.sums.merge(&other.sums);
         self.inertia += other.inertia;
     }
-
-    /// The total weight of the rows, which are in `k` clusters.
-    pub fn weight(&self, k: usize) -> f64 {
-        (0..k).map(|cluster| self.sums.weight(cluster)).sum()
-    }
 }

@@ -5,6 +5,7 @@ use woodhen_core::{Error, Matrix, Result, Task, random::Stream};
 use woodhen_kernels::{
     distance::{Block, Metric},
     simd,
+    weights::RowWeights,
 };
 
 use crate::kmeans::Lottery;
@@ -111,12 +112,7 @@ impl<'a> Rows<'a> {
             .into_par_iter()
             .step_by(BLOCK)
             .map(|first| Block::new(matrix, (first..n_rows).take(BLOCK)));
-        Self {
-            matrix,
-            metric,
-            weights: weights.map_or_else(|| vec![1.0; n_rows], <[f64]>::to_vec),
-            blocks: blocks.collect(),
-        }
+        Self { matrix, metric, weights: weights.written_out(n_rows), blocks: blocks.collect() }
     }
 
     /// The distances from each of a few rows to every row.

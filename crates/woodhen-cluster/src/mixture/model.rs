@@ -55,7 +55,7 @@ impl GaussianMixtureModel {
         let mixture = mixture(&parameters, data.monitor())?;
         let (densities, clusters): (Vec<f64>, Vec<u32>) =
             likeliest(&mixture, data, rows)?.into_iter().unzip();
-        let weight = |row: usize| data.weights().map_or(1.0, |weights| weights[row]);
+        let weight = |row: usize| data.weight(row);
         let state = State {
             inputs: training.inputs.clone(),
             assignments: skipped.spread(&clusters),

@@ -3,6 +3,7 @@ use std::sync::LazyLock;
 use rand::Rng;
 use serde_json::Value;
 use woodhen_check::Laws;
+pub use woodhen_check::assert_close;
 use woodhen_core::{Assignments, Dataset, Registry, ndarray::Array2, random};
 
 pub static PEERS: LazyLock<Value> =
@@ -29,18 +30,6 @@ pub fn laws() -> Laws {
 
 pub fn column(values: &[f64]) -> Dataset {
     Dataset::from_row_major(1, values).unwrap()
-}
-
-#[track_caller]
-pub fn assert_close<'a>(got: impl IntoIterator<Item = &'a f64>, wanted: &[f64], tolerance: f64) {
-    let got: Vec<f64> = got.into_iter().copied().collect();
-    assert_eq!(got.len(), wanted.len());
-    for (at, (got, wanted)) in got.iter().zip(wanted).enumerate() {
-        assert!(
-            (got - wanted).abs() <= tolerance * wanted.abs().max(1.0),
-            "number {at} is {got}, not {wanted}"
-        );
-    }
 }
 
 /// The same clusters, numbered in order of their first rows.

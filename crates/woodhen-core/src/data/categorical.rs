@@ -1,8 +1,8 @@
 //! A column of categories.
 
-use std::sync::Arc;
+use std::{ops::AddAssign, sync::Arc};
 
-use woodhen_kernels::simd;
+use woodhen_kernels::{simd, weights::RowWeights};
 
 use super::{Label, Levels, coder::Coder, levels::natural_order};
 use crate::{Error, Result};
@@ -103,9 +103,12 @@ impl Categorical {
 
     /// How many cells hold each level.
     pub fn counts(&self) -> Vec<usize> {
-        let mut counts = vec![0; self.levels.len()];
-        self.codes.iter().filter(|&&code| code != Self::MISSING).for_each(|&code| counts[code as usize] += 1);
-        counts
+        tally(self.levels.len(), self.codes.iter().map(|&code| (code, 1)))
+    }
+
+    /// The total weight of each level among some `rows`, or its count if there are no weights.
+    pub fn totals(&self, rows: impl IntoIterator<Item = usize>, weights: Option<&[f64]>) -> Vec<f64> {
+        tally(self.levels.len(), rows.into_iter().map(|row| (self.codes[row], weights.of_row(row))))
     }
 
     /// The same cells coded by `known`, followed by any levels that occur here but not there.
@@ -152,6 +155,20 @@ impl Categorical {
     pub(crate) fn into_parts(self) -> (Vec<u32>, Levels) {
         (Arc::unwrap_or_clone(self.codes), self.levels)
     }
+}
+
+/// Adds up the amounts of each of `count` codes. Missing cells count for none.
+pub(crate) fn tally<T: Copy + Default + AddAssign>(
+    count: usize,
+    cells: impl Iterator<Item = (u32, T)>,
+) -> Vec<T> {
+    let mut totals = vec![T::default(); count];
+    for (code, amount) in cells {
+        if let Some(total) = totals.get_mut(code as usize) {
+            *total += amount;
+        }
+    }
+    totals
 }
 
 /// The greatest of some function of the codes, or 0 if there are none.

@@ -23,7 +23,7 @@ mod value;
 use std::{fmt, sync::Arc};
 
 pub use categorical::Categorical;
-pub(crate) use categorical::greatest;
+pub(crate) use categorical::{greatest, tally};
 use column::parse_number;
 pub use column::{Column, Kind};
 pub use features::Features;

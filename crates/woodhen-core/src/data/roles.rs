@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use woodhen_kernels::reduce::position;
+use woodhen_kernels::{reduce::position, weights::RowWeights};
 
 use super::{Categorical, Column, ColumnRef, Dataset, Label, Texts, Value, wrong_length};
 use crate::{Error, Labels, Result, display::quoted};
@@ -156,8 +156,20 @@ impl Dataset {
     }
 
     /// Each row's weight, if any were set.
+    #[inline]
     pub fn weights(&self) -> Option<&[f64]> {
         self.weights.as_deref().map(Vec::as_slice)
+    }
+
+    /// One row's weight, which is 1 if none were set.
+    #[inline]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights().of_row(row)
+    }
+
+    /// The sum of the rows' weights.
+    pub fn total_weight(&self) -> f64 {
+        self.weights().total(self.n_rows())
     }
 
     /// Sets each row's group, such as its patient. Splitters keep a group on one side of a split.

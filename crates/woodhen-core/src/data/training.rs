@@ -51,9 +51,7 @@ impl Training<Labels> {
         }
         let declared = self.data.target().and_then(|target| target.kind().levels().cloned());
         let factors = class_weights.factors(self.target.levels(), &self.class_totals(), declared.as_ref())?;
-        let own = self.data.weights();
-        let weight = |(row, &class): (usize, &u32)| own.map_or(1.0, |own| own[row]) * factors[class as usize];
-        let weights: Vec<f64> = self.target.indices().iter().enumerate().map(weight).collect();
+        let weights = self.target.scaled_weights(self.data.weights(), &factors);
         Ok(Self { data: self.data.with_weights(weights)?, ..self })
     }
 }

@@ -3,10 +3,11 @@
 use std::{fmt, str::FromStr};
 
 use serde::Serialize;
+use woodhen_kernels::weights::RowWeights;
 
 use crate::{
     Categorical, Error, Label, Levels, Result,
-    data::greatest,
+    data::{greatest, tally},
     display::{counted, listed, quoted},
 };
 
@@ -104,11 +105,36 @@ impl Labels {
 
     /// The total weight of each class, or its count if there are no weights.
     pub fn totals(&self, weights: Option<&[f64]>) -> Vec<f64> {
-        let mut totals = vec![0.0; self.classes.len()];
-        for (row, &class) in self.indices.iter().enumerate() {
-            totals[class as usize] += weights.map_or(1.0, |weights| weights[row]);
+        tally(
+            self.classes.len(),
+            self.indices.iter().enumerate().map(|(row, &class)| (class, weights.of_row(row))),
+        )
+    }
+
+    /// Each row's weight times the factor of its class.
+    ///
+    /// # Panics
+    /// If a row has no weight among those given, or a class has no factor.
+    pub fn scaled_weights(&self, weights: Option<&[f64]>, factors: &[f64]) -> Vec<f64> {
+        let scaled = |(row, &class): (usize, &u32)| weights.of_row(row) * factors[class as usize];
+        self.indices.iter().enumerate().map(scaled).collect()
+    }
+
+    /// The same labels as positions among other `classes`, which must include these.
+    pub fn recoded(mut self, classes: &Levels) -> Result<Self> {
+        if self.classes != *classes && !classes.starts_with(&self.classes) {
+            let place = |class: &String| {
+                let unknown =
+                    || format!("the class {} is not among {}", quoted(class), listed(classes.iter()));
+                classes
+                    .find(class)
+                    .map(|place| place as u32)
+                    .ok_or_else(|| Error::data(unknown()).with_value(class))
+            };
+            let places: Vec<u32> = self.classes.iter().map(place).collect::<Result<_>>()?;
+            self.indices.iter_mut().for_each(|index| *index = places[*index as usize]);
         }
-        totals
+        Ok(Self { classes: classes.clone(), ..self })
     }
 }
 

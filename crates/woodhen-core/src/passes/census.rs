@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Pass, Source, job::garbled};
-use crate::{Categorical, Column, Dataset, Levels, Result, Schema, Training};
+use crate::{Column, Dataset, Levels, Result, Schema, Training};
 
 /// How many rows there are, and how much of each category and gap the columns that are not numeric hold.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ impl Census {
         let tally = |(column, _)| {
             let cells = data.column(column)?;
             let weights = match &cells {
-                Column::Categorical(cells) => weigh(cells, data.weights()),
+                Column::Categorical(cells) => cells.totals(0..cells.len(), data.weights()),
                 _ => Vec::new(),
             };
             Ok(Tally { weights, n_missing: cells.n_missing() })
@@ -86,16 +86,6 @@ impl Census {
     fn tally(&self, column: usize) -> Option<&Tally> {
         self.tallies.get(self.declared.slot(column)?)
     }
-}
-
-fn weigh(cells: &Categorical, weights: Option<&[f64]>) -> Vec<f64> {
-    let mut totals = vec![0.0; cells.levels().len()];
-    for (row, &code) in cells.codes().iter().enumerate() {
-        if let Some(total) = totals.get_mut(code as usize) {
-            *total += weights.map_or(1.0, |weights| weights[row]);
-        }
-    }
-    totals
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,8 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::{Pass, Source, view::Stage};
 use crate::{Dataset, Error, ErrorKind, FoldColumn, Levels, Result, Splitter, display::counted};
 
-const MOST_FOLDS: usize = 1000;
-
 /// The folds of a [`Source`].
 #[derive(Clone, Debug)]
 pub struct SourceFolds {
@@ -19,11 +17,12 @@ pub(super) struct ListFolds(FoldColumn);
 
 impl ListFolds {
     fn within_limit(names: Levels) -> Result<Levels> {
-        if names.len() <= MOST_FOLDS {
+        let most = FoldColumn::MOST_FOLDS;
+        if names.len() <= most {
             return Ok(names);
         }
         let cure = "for a column of IDs use `FoldColumn::hashed`";
-        Err(Error::new(ErrorKind::Limit, format!("the column makes over {MOST_FOLDS} folds; {cure}")))
+        Err(Error::new(ErrorKind::Limit, format!("the column makes over {most} folds; {cure}")))
     }
 }
 

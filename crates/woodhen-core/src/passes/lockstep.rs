@@ -3,11 +3,12 @@
 use std::{
     sync::{
         atomic::{AtomicUsize, Ordering::Relaxed},
-        mpsc::{self, Receiver, RecvTimeoutError, Sender},
+        mpsc::{self, Receiver, Sender},
     },
     thread,
-    time::Duration,
 };
+
+use woodhen_kernels::watch::{self, Unwatched};
 
 use super::{
     Job, Source,
@@ -52,25 +53,14 @@ impl Drop for Departure {
     }
 }
 
-/// Waits for another thread's message, unless `monitor` cancels first.
+/// Waits for the thread that reads the rows, unless `monitor` cancels first.
 ///
 /// A thread of a rayon pool does the pool's work meanwhile, since the sender may be waiting for that.
 pub fn wait_for<T>(receiver: &Receiver<T>, monitor: &Monitor) -> Result<T> {
-    loop {
-        let patience = match rayon::yield_now() {
-            Some(rayon::Yield::Executed) => Duration::ZERO,
-            Some(rayon::Yield::Idle) => Duration::from_micros(200),
-            None => Duration::from_millis(50),
-        };
-        match receiver.recv_timeout(patience) {
-            Ok(message) => return Ok(message),
-            Err(RecvTimeoutError::Timeout) => monitor.check()?,
-            Err(RecvTimeoutError::Disconnected) => {
-                monitor.check()?;
-                return Err(Error::new(ErrorKind::Io, "the reading of the rows ended without an answer"));
-            }
-        }
-    }
+    watch::receive(receiver, monitor)?.ok_or_else(|| {
+        let ended = || Error::new(ErrorKind::Io, "the reading of the rows ended without an answer");
+        monitor.check().err().unwrap_or_else(ended)
+    })
 }
 
 impl Source {
@@ -111,12 +101,12 @@ impl Source {
 
     /// Runs a job whenever every lane that is left has asked for one.
     fn serve(&self, requests: Receiver<Request>, mut n_lanes: usize) {
-        let (mut waiting, unwatched) = (Vec::new(), Monitor::new());
+        let mut waiting = Vec::new();
         while n_lanes > 0 {
             // The lanes notice a cancellation, and then finish.
-            match wait_for(&requests, &unwatched) {
-                Ok(Request::Run(index, job, sender)) => waiting.push((index, job, sender)),
-                Ok(Request::Finished) | Err(_) => n_lanes -= 1,
+            match watch::receive(&requests, &Unwatched) {
+                Ok(Some(Request::Run(index, job, sender))) => waiting.push((index, job, sender)),
+                Ok(Some(Request::Finished) | None) | Err(_) => n_lanes -= 1,
             }
             if waiting.is_empty() || waiting.len() < n_lanes {
                 continue;

@@ -20,6 +20,9 @@ pub struct FoldColumn {
 }
 
 impl FoldColumn {
+    /// The most folds that are dealt, or read in passes.
+    pub(crate) const MOST_FOLDS: usize = 1000;
+
     /// Each different value in this column is one fold.
     pub fn new(column: impl Into<ColumnRef>) -> Self {
         Self { column: column.into(), hashed: None, seed: 0 }
@@ -65,7 +68,7 @@ impl FoldColumn {
     }
 
     fn dealt(&self, cells: Column, k: usize) -> Result<Categorical> {
-        settings::between("the number of folds", k, 2, 1000)?;
+        settings::between("the number of folds", k, 2, Self::MOST_FOLDS)?;
         let fold = |bits: u64| (scramble(bits ^ scramble(self.seed)) % k as u64) as u32;
         let codes = match cells {
             // Adding zero turns -0 into 0.

@@ -46,15 +46,9 @@ impl Truth<Labels> {
     fn with_predicted(self, predicted: Labels) -> Result<(ClassEvidence, Vec<u32>)> {
         self.check_length("prediction", predicted.len())?;
         let classes = union(self.targets.levels(), predicted.levels())?;
-        let recode = |labels: Labels| {
-            let (own, mut indices) = labels.into_parts();
-            let places = places(&own, &classes);
-            if !are_unmoved(&places) {
-                indices.iter_mut().for_each(|index| *index = places[*index as usize]);
-            }
-            (indices, places)
-        };
-        let ((truth, _), (predicted, places)) = (recode(self.targets), recode(predicted));
+        let places = places(predicted.levels(), &classes);
+        let recode = |labels: Labels| labels.recoded(&classes).map(|labels| labels.into_parts().1);
+        let (truth, predicted) = (recode(self.targets)?, recode(predicted)?);
         let weights = self.weights;
         Ok((ClassEvidence { classes, truth, predicted, probabilities: None, scores: None, weights }, places))
     }

@@ -10,6 +10,7 @@ use serde::Serialize;
 pub use values::ValueEvidence;
 pub(crate) use values::check_finite;
 use woodhen_core::{Dataset, Error, Note, Result, Splitter, display::counted, role::Role, settings};
+use woodhen_kernels::weights::RowWeights;
 
 use crate::{
     Totals,
@@ -88,12 +89,12 @@ pub trait Evidence: Clone + Debug + Serialize + Send + Sync {
     /// One row's weight.
     #[inline]
     fn weight(&self, row: usize) -> f64 {
-        self.weights().map_or(1.0, |weights| weights[row])
+        self.weights().of_row(row)
     }
 
     /// The sum of the weights.
     fn total_weight(&self) -> f64 {
-        self.weights().map_or(self.n_rows() as f64, |weights| weights.iter().sum())
+        self.weights().total(self.n_rows())
     }
 
     /// The value of a metric. If it has none here, the error is of kind `Undefined` and says why.

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use woodhen_core::{Error, Result, display::quoted, role::Classify};
-use woodhen_kernels::{memory, sort};
+use woodhen_kernels::{memory, sort, weights::RowWeights};
 
 use super::{
     Failure, Scale, impl_metric,
@@ -83,7 +83,7 @@ impl Contest {
         for tied in order.chunk_by(|a, b| a.key() == b.key()).rev() {
             let before = (positives, negatives);
             for row in tied.iter().map(|pair| pair.index as usize) {
-                let weight = self.weights.as_ref().map_or(1.0, |weights| weights[row]);
+                let weight = self.weights.as_deref().of_row(row);
                 // The side is a coin toss, so nothing branches on it.
                 let positive = weight * f64::from(self.positive[row]);
                 (positives, negatives) = (positives + positive, negatives + (weight - positive));

@@ -10,6 +10,7 @@ use woodhen_core::{
     role::{Classify, Learner, Predictor, Regress},
     settings,
 };
+use woodhen_kernels::weights::RowWeights;
 
 use super::{delegate_predictions, rewrap};
 use crate::{
@@ -105,7 +106,7 @@ impl<L> Conformal<L> {
 /// Each row's weight, and how many independent draws the rows are, and of what. Rows of one group are one
 /// draw between them.
 fn exchangeable_weights(rows: &Dataset) -> (Vec<f64>, usize, &'static str) {
-    let mut weights = rows.weights().map_or_else(|| vec![1.0; rows.n_rows()], <[f64]>::to_vec);
+    let mut weights = rows.weights().written_out(rows.n_rows());
     let Some(groups) = rows.groups().cloned().map(Categorical::compacted) else {
         return (weights, rows.n_rows(), "rows");
     };

@@ -1,13 +1,14 @@
+use woodhen_check::assert_within;
 use woodhen_core::*;
 use woodhen_eval::{Verdict, corrected_t_test, friedman, mcnemar, prelude::*};
 
-use crate::{assert_close, fixture, learners::*, numbers};
+use crate::{fixture, learners::*, numbers};
 
 #[test]
 fn friedman_s_test_agrees_with_scipy() {
     let case = &fixture()["friedman"];
     let test = friedman(&Vec::from_iter(case["merits"].as_array().unwrap().iter().map(numbers))).unwrap();
-    assert_close(
+    assert_within(
         [test.statistic, test.p_value],
         &[case["statistic"].as_f64().unwrap(), case["p_value"].as_f64().unwrap()],
         1e-10,
@@ -27,7 +28,7 @@ fn mcnemar_s_test_agrees_with_scipy() {
         mcnemar(&report_with([0..2, 0..0, 0..0, 0..0, 0..3]), &report_with([0..0, 0..9, 0..0, 0..0, 0..3]))
             .unwrap();
     assert_eq!((test.only_first, test.only_second), (9, 2));
-    assert_close([test.p_value], &numbers(&fixture()["mcnemar_9_2"]), 1e-12);
+    assert_within([test.p_value], &numbers(&fixture()["mcnemar_9_2"]), 1e-12);
 }
 
 #[test]
@@ -36,7 +37,7 @@ fn the_t_test_widens_the_variance_for_overlapping_folds() {
     let (first, second) =
         (report_with([0..0, 0..0, 0..0, 0..0, 0..0]), report_with([0..0, 0..2, 0..3, 0..4, 0..6]));
     let test = corrected_t_test(&first, &second, Accuracy).unwrap();
-    assert_close(
+    assert_within(
         [test.mean, test.statistic, test.p_value],
         &[0.3, 2.0, 2.0 * fixture()["t_sf_4_degrees_at_2"].as_f64().unwrap()],
         1e-10,
@@ -101,7 +102,7 @@ fn one_row_folds_cannot_test_a_metric_that_is_no_mean_of_rows() {
     };
     let (careful, lazy) = (report(33), report(0));
     assert_eq!(corrected_t_test(&careful, &lazy, BalancedAccuracy).unwrap_err().kind(), ErrorKind::Undefined);
-    assert_close([corrected_t_test(&careful, &lazy, Accuracy).unwrap().mean], &[-0.23], 1e-12);
+    assert_within([corrected_t_test(&careful, &lazy, Accuracy).unwrap().mean], &[-0.23], 1e-12);
 }
 
 #[test]

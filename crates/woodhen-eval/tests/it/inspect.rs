@@ -1,7 +1,8 @@
+use woodhen_check::assert_within;
 use woodhen_core::*;
 use woodhen_eval::prelude::*;
 
-use crate::{assert_close, learners::*};
+use crate::learners::*;
 
 #[test]
 fn small_training_sets_of_sorted_data_hold_every_class() {
@@ -45,7 +46,7 @@ fn more_neighbours_trade_variance_for_bias() {
     let (classes, values) = noisy(150, 2);
     let [few, many] = [1, 45].map(|k| bias_variance(&NearestMean { k }, &values, 20, 0).unwrap());
     assert!(few.variance > 10.0 * many.variance && few.bias < many.bias, "{few}\n{many}");
-    assert_close([few.loss, many.loss], &[few.bias + few.variance, many.bias + many.variance], 1e-12);
+    assert_within([few.loss, many.loss], &[few.bias + few.variance, many.bias + many.variance], 1e-12);
     let [few, some] = [1, 15].map(|k| bias_variance(&Nearest { k }, &classes, 21, 0).unwrap());
     assert!(few.variance > some.variance && few.net_variance < few.variance, "{few}\n{some}");
 }

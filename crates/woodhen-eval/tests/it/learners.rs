@@ -35,7 +35,7 @@ impl NearestModel {
         classes: Option<Levels>,
     ) -> Result<Self> {
         settings::at_least("k", k, 1)?;
-        let weight = |row: usize| data.weights().map_or(1.0, |weights| weights[row]);
+        let weight = |row: usize| data.weight(row);
         let targets = targets.into_iter().zip((0..).map(weight)).collect();
         Ok(Self { inputs, k, x: data.finite_dense("use fewer columns")?, targets, classes })
     }

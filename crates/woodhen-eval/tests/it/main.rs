@@ -20,10 +20,3 @@ fn numbers(value: &Value) -> Vec<f64> {
         other => other.as_f64().into_iter().collect(),
     }
 }
-
-#[track_caller]
-fn assert_close(got: impl IntoIterator<Item = f64>, wanted: &[f64], tolerance: f64) {
-    let got = Vec::from_iter(got);
-    let close = got.len() == wanted.len() && got.iter().zip(wanted).all(|(a, b)| (a - b).abs() <= tolerance);
-    assert!(close, "{got:?} is not {wanted:?}");
-}

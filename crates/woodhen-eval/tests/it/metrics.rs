@@ -1,4 +1,5 @@
 use proptest::prelude::*;
+use woodhen_check::assert_within;
 use woodhen_core::{
     ErrorKind, Levels, Probabilities,
     ndarray::array,
@@ -10,7 +11,7 @@ use woodhen_eval::{
     prelude::*,
 };
 
-use crate::{assert_close, fixture, numbers};
+use crate::{fixture, numbers};
 
 fn class_metrics() -> Vec<Box<dyn Metric<Classify>>> {
     macro_rules! four {
@@ -65,7 +66,7 @@ fn class_metrics_agree_with_scikit_learn() {
                 evidence.score(&**metrics.iter().find(|metric| metric.name() == *name).expect(name)).unwrap();
             assert!((got - wanted.as_f64().unwrap()).abs() < 1e-12, "{name}: {got} is not {wanted}");
         }
-        assert_close(evidence.confusion_matrix().to_array().unwrap(), &numbers(&case["confusion"]), 0.0);
+        assert_within(evidence.confusion_matrix().to_array().unwrap(), &numbers(&case["confusion"]), 0.0);
     }
 }
 
@@ -75,18 +76,22 @@ fn curves_agree_with_scikit_learn() {
         let evidence = evidence(case);
         let (roc, precision) =
             (evidence.roc_curve("1").unwrap(), evidence.precision_recall_curve("1").unwrap());
-        assert_close(roc.points.iter().map(|point| point.false_positive_rate), &numbers(&case["fpr"]), 1e-12);
-        assert_close(roc.points.iter().map(|point| point.true_positive_rate), &numbers(&case["tpr"]), 1e-12);
-        assert_close(
+        assert_within(
+            roc.points.iter().map(|point| point.false_positive_rate),
+            &numbers(&case["fpr"]),
+            1e-12,
+        );
+        assert_within(roc.points.iter().map(|point| point.true_positive_rate), &numbers(&case["tpr"]), 1e-12);
+        assert_within(
             precision.points.iter().map(|point| point.precision),
             &numbers(&case["precision"]),
             1e-12,
         );
-        assert_close(precision.points.iter().map(|point| point.recall), &numbers(&case["recall"]), 1e-12);
+        assert_within(precision.points.iter().map(|point| point.recall), &numbers(&case["recall"]), 1e-12);
         if case["weights"].is_null() {
             let bins = evidence.calibration_curve("1", 4).unwrap().bins;
-            assert_close(bins.iter().map(|bin| bin.observed), &numbers(&case["observed"]), 1e-12);
-            assert_close(bins.iter().map(|bin| bin.predicted), &numbers(&case["mean_predicted"]), 1e-12);
+            assert_within(bins.iter().map(|bin| bin.observed), &numbers(&case["observed"]), 1e-12);
+            assert_within(bins.iter().map(|bin| bin.predicted), &numbers(&case["mean_predicted"]), 1e-12);
         }
     }
 }
@@ -101,7 +106,7 @@ fn regression_metrics_agree_with_scikit_learn_at_any_offset() {
                 .predicted(shifted("predicted"))
                 .unwrap();
             for metric in metrics {
-                assert_close(evidence.score(metric), &numbers(&case["want"][metric.name()]), tolerance);
+                assert_within(evidence.score(metric), &numbers(&case["want"][metric.name()]), tolerance);
             }
         }
     }
@@ -122,14 +127,14 @@ fn textbook_examples() {
         evidence.score(Recall::of("sick")),
         evidence.score(FScore::of("sick")),
     ];
-    assert_close(got.map(Result::unwrap), &[0.69, 0.90, 0.78], 0.005);
+    assert_within(got.map(Result::unwrap), &[0.69, 0.90, 0.78], 0.005);
 }
 
 #[test]
 fn macro_f1_averages_each_class_s_own_score() {
     let evidence =
         Truth::labels(["a", "a", "a", "b", "c"]).unwrap().predicted(["a", "b", "b", "b", "c"]).unwrap();
-    assert_close(evidence.score(FScore::macro_average()), &[2.0 / 3.0], 1e-15);
+    assert_within(evidence.score(FScore::macro_average()), &[2.0 / 3.0], 1e-15);
 }
 
 #[test]
@@ -137,7 +142,7 @@ fn probability_columns_are_matched_by_name() {
     let shares =
         Probabilities::new(Levels::new(["spam", "ham"]).unwrap(), array![[0.9, 0.1], [0.1, 0.9]]).unwrap();
     let evidence = Truth::labels(["spam", "ham"]).unwrap().probabilities(&shares).unwrap();
-    assert_close(evidence.score(LogLoss), &[-(0.9_f64.ln())], 1e-15);
+    assert_within(evidence.score(LogLoss), &[-(0.9_f64.ln())], 1e-15);
 }
 
 #[test]
@@ -187,7 +192,7 @@ fn a_certain_mistake_has_infinite_log_loss_unless_floored() {
     let shares = Probabilities::new(Levels::new(["a", "b"]).unwrap(), array![[1.0, 0.0]]).unwrap();
     let evidence = Truth::labels(["b"]).unwrap().probabilities(&shares).unwrap();
     assert_eq!(evidence.score(LogLoss).unwrap(), f64::INFINITY);
-    assert_close(evidence.score(LogLoss::floored(0.01)), &[100.0_f64.ln()], 1e-12);
+    assert_within(evidence.score(LogLoss::floored(0.01)), &[100.0_f64.ln()], 1e-12);
 }
 
 #[test]

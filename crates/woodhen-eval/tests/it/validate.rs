@@ -1,9 +1,10 @@
 use std::sync::{Arc, Mutex};
 
+use woodhen_check::assert_within;
 use woodhen_core::*;
 use woodhen_eval::prelude::*;
 
-use crate::{assert_close, fixture, learners::*, numbers};
+use crate::{fixture, learners::*, numbers};
 
 #[test]
 fn cross_validation_is_the_plain_loop() {
@@ -18,7 +19,7 @@ fn cross_validation_is_the_plain_loop() {
     });
     let score = report.score(Accuracy).unwrap();
     assert_eq!(score.folds, Vec::from_iter(by_hand));
-    assert_close(
+    assert_within(
         [report.accuracy(), score.value],
         &[score.folds.iter().flatten().sum::<f64>() / 4.0; 2],
         1e-15,
@@ -83,7 +84,7 @@ fn regressors_go_through_the_same_calls() {
     let data = line(&[0.0, 1.0, 3.0, 7.0]).with_target_values([0.0, 2.0, 6.0, 14.0]).unwrap();
     let report = cross_validate(&NearestMean { k: 1 }, &data, LeaveOneOut).unwrap();
     assert_eq!((report.rmse(), report.mean_absolute_error()), (22.0_f64.sqrt(), 4.0));
-    assert_close(report.r_squared(), &[1.0 - 22.0 / 28.75], 1e-15);
+    assert_within(report.r_squared(), &[1.0 - 22.0 / 28.75], 1e-15);
     assert_eq!((report.residuals()[0].row, report.residuals()[0].predicted), (3, 6.0));
     assert!(report.to_string().contains("always predicting the mean has RMSE 5.3619"), "{report}");
     let json = serde_json::to_value(&report).unwrap();
@@ -127,7 +128,7 @@ fn accuracy_on_a_test_set_has_wilson_s_interval() {
         .with_labels((0..100).map(|row| row % 2))
         .unwrap();
     let interval = evaluate(&Echo.fit(&data).unwrap(), &data).unwrap().interval(Accuracy, 0.95).unwrap();
-    assert_close([interval.low, interval.high], &numbers(&fixture()["wilson_85_of_100"]), 1e-9);
+    assert_within([interval.low, interval.high], &numbers(&fixture()["wilson_85_of_100"]), 1e-9);
 }
 
 #[test]
@@ -170,7 +171,7 @@ fn one_neighbour_reaches_its_theoretical_accuracy() {
     // Cover and Hart's limit is 1 - E[2p(1 - p)]. Here p rises evenly over 0.6 of the rows, so it is 0.8.
     let accuracy =
         |seed| cross_validate(&Nearest { k: 1 }, &noisy(200, seed).0, KFold::new(5)).unwrap().accuracy();
-    assert_close([(0..20).map(accuracy).sum::<f64>() / 20.0], &[0.8], 0.02);
+    assert_within([(0..20).map(accuracy).sum::<f64>() / 20.0], &[0.8], 0.02);
 }
 
 #[test]
@@ -194,7 +195,7 @@ fn repeats_do_not_multiply_a_total() {
 fn a_perfect_score_on_a_few_rows_is_not_called_certain() {
     let data = echoed(&[0.1, 0.9].repeat(5)).with_labels([0, 1].repeat(5)).unwrap();
     let report = cross_validate(&Echo, &data, KFold::stratified(5)).unwrap();
-    assert_close([report.interval(Accuracy, 0.95).unwrap().low], &[0.7225], 1e-4);
+    assert_within([report.interval(Accuracy, 0.95).unwrap().low], &[0.7225], 1e-4);
     assert_eq!(report.interval(Recall::of(1), 0.95).unwrap_err().kind(), ErrorKind::Undefined);
     assert!(!report.to_string().contains("1.0000 to 1.0000"), "{report}");
 }

@@ -1,8 +1,8 @@
-use woodhen_check::Law;
+use woodhen_check::{Law, assert_within};
 use woodhen_core::*;
 use woodhen_eval::{ConformalModel, prelude::*};
 
-use crate::{assert_close, fixture, learners::*, numbers};
+use crate::{fixture, learners::*, numbers};
 
 #[test]
 fn calibration_agrees_with_scikit_learn() {
@@ -19,7 +19,7 @@ fn calibration_agrees_with_scikit_learn() {
             [(Calibrated::platt(Echo), "platt", 1e-4), (Calibrated::isotonic(Echo), "isotonic", 1e-9)]
         {
             let shares = calibrated.fit(&data).unwrap().predict_proba(&data).unwrap();
-            assert_close(shares.of("1").unwrap().to_vec(), &numbers(&case[name]), tolerance);
+            assert_within(shares.of("1").unwrap().to_vec(), &numbers(&case[name]), tolerance);
         }
     }
 }
@@ -103,7 +103,7 @@ fn conformal_sets_and_intervals_cover_as_promised() {
     }
     assert!(sets >= 1780 && sizes < 3000, "{sets} of 2000 covered by {sizes} classes");
     // With 19 held-out rows the expected coverage is exactly 16 in 20.
-    assert_close([intervals as f64 / 2000.0], &[0.8], 0.035);
+    assert_within([intervals as f64 / 2000.0], &[0.8], 0.035);
 }
 
 #[test]

@@ -15,6 +15,7 @@ use crate::{
     reduce,
     simd::Cpu,
     watch::{Cancelled, Watch},
+    weights::RowWeights,
     with_floats,
 };
 
@@ -113,7 +114,7 @@ impl Mixture {
                 watch.advance(0)?;
                 let span = first..span.end.min(first + TILE_ROWS);
                 let mut counts = ZEROS;
-                span.clone().for_each(|row| counts.0[row - first] = weights.map_or(1.0, |all| all[row]));
+                span.clone().for_each(|row| counts.0[row - first] = weights.of_row(row));
                 tile.load(rows, span.clone());
                 match given {
                     Some(given) => tile.impose(&given[span]),

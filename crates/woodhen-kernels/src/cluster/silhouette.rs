@@ -13,6 +13,7 @@ use crate::{
     matrix::Matrix,
     simd::{self, Cpu},
     watch::{Cancelled, Watch},
+    weights::RowWeights,
 };
 
 const BLOCK: usize = 128;
@@ -78,7 +79,7 @@ pub fn silhouettes(
     rows.sort_by_key(|&row| clusters[row]);
     let mut sorted = Sorted {
         clusters: rows.iter().map(|&row| clusters[row]).collect(),
-        weights: rows.iter().map(|&row| weights.map_or(1.0, |weights| weights[row])).collect(),
+        weights: rows.iter().map(|&row| weights.of_row(row)).collect(),
         totals: vec![0.0; n_clusters],
     };
     sorted.clusters.iter().zip(&sorted.weights).for_each(|(&c, weight)| sorted.totals[c as usize] += weight);

@@ -14,6 +14,7 @@ use crate::{
     number::Number,
     packed, reduce,
     simd::{self, Cpu},
+    weights::RowWeights,
     with_floats,
 };
 
@@ -100,7 +101,7 @@ impl Source<'_> {
     #[inline(always)]
     fn add<S: Simd>(self, simd: S, row: u32, sign: i64, rounded: &mut [f64], lost: &mut [f64]) {
         let (row, width) = (row as usize, rounded.len() - 1);
-        let weight = sign as f64 * self.weights.map_or(1.0, |weights| weights[row]);
+        let weight = sign as f64 * self.weights.of_row(row);
         let factor = weight * self.scales.map_or(1.0, |scales| scales[row]);
         add(simd, &mut rounded[width], &mut lost[width], weight, 1.0);
         match self.rows {

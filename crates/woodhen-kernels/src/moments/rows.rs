@@ -2,6 +2,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use crate::weights::RowWeights;
+
 /// Which rows of a matrix count, and how much.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rows<'a> {
@@ -40,7 +42,7 @@ impl<'a> Rows<'a> {
 
     #[inline(always)]
     pub(super) fn weight(self, row: usize) -> f64 {
-        self.weights.map_or(1.0, |weights| weights[row])
+        self.weights.of_row(row)
     }
 
     /// Runs `work` on the chosen rows of each class, in parallel. `classes` has an entry for each row

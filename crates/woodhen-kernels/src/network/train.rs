@@ -16,6 +16,7 @@ use crate::{
     scoring::Targets,
     simd,
     watch::{Cancelled, Watch},
+    weights::RowWeights,
 };
 
 /// The rows of weights whose gradient is in cache at once.
@@ -167,7 +168,7 @@ impl Trainer {
 impl Shard {
     /// Finds each row's loss, and the slopes of the last layer.
     fn compare(&mut self, n_outputs: usize, examples: Examples<'_>, rows: &[usize], scale: f64) {
-        let weight = |row: usize| examples.weights.map_or(1.0, |weights| weights[row]);
+        let weight = |row: usize| examples.weights.of_row(row);
         let slopes = self.slopes.last_mut().expect("a network has a layer");
         self.losses.clear();
         let classes = match examples.targets {

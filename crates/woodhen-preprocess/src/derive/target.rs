@@ -11,7 +11,7 @@ use woodhen_core::{
     display::{Table, counted, number, quoted, write_notes},
     settings,
 };
-use woodhen_kernels::{memory, packed};
+use woodhen_kernels::{memory, packed, weights::RowWeights};
 
 use crate::{
     columns::categorical_columns,
@@ -175,7 +175,7 @@ impl<'a> Sample<'a> {
 
     #[inline]
     fn weight(&self, row: usize) -> f64 {
-        self.weights.map_or(1.0, |weights| weights[row])
+        self.weights.of_row(row)
     }
 
     #[inline]

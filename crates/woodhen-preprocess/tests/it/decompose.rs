@@ -1,5 +1,5 @@
 use rand::Rng;
-use woodhen_check::{Inputs, Law, Laws};
+use woodhen_check::{Inputs, Law, Laws, assert_close};
 use woodhen_core::{
     Dataset, ErrorKind, Matrix, Model, Registry, SparseBuilder, Transformer, TransformerModel,
     ndarray::{Array2, ArrayView2, array, s},
@@ -12,19 +12,6 @@ fn fixture(name: &str) -> Array2<f64> {
     let all: serde_json::Value = serde_json::from_str(include_str!("../fixtures/decompose.json")).unwrap();
     let rows: Vec<Vec<f64>> = serde_json::from_value(all[name].clone()).unwrap();
     Dataset::from_rows(rows).unwrap().to_array().unwrap()
-}
-
-#[track_caller]
-fn assert_close<'a>(
-    ours: impl IntoIterator<Item = &'a f64>,
-    theirs: impl IntoIterator<Item = &'a f64>,
-    within: f64,
-) {
-    let (ours, theirs) = (Vec::from_iter(ours), Vec::from_iter(theirs));
-    assert_eq!(ours.len(), theirs.len());
-    for (ours, theirs) in ours.into_iter().zip(theirs) {
-        assert!((ours - theirs).abs() <= within * theirs.abs().max(1.0), "{ours} against {theirs}");
-    }
 }
 
 /// Numbers from 0 to 4 that survive a shift of 2^30, most of them zero.

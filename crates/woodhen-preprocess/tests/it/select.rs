@@ -1,4 +1,5 @@
 use rand::Rng;
+use woodhen_check::assert_close;
 use woodhen_core::{
     Classifier, ClassifierModel, Column, Dataset, ErrorKind, KFold, Matrix, Model, Pipeline, Registry,
     SparseBuilder, Transformer, TransformerModel, ndarray::Array2, random,
@@ -11,15 +12,6 @@ use woodhen_supervised::prelude::*;
 fn scores(filter: &FeatureFilter, data: &Dataset) -> Vec<f64> {
     let ranking = filter.rank(data).unwrap();
     (0..data.n_columns()).map(|column| ranking.of(column).unwrap().score).collect()
-}
-
-#[track_caller]
-fn assert_close(found: &[f64], expected: &[f64]) {
-    let close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-9 * b.abs().max(1e-3);
-    assert!(
-        found.len() == expected.len() && found.iter().zip(expected).all(close),
-        "{found:?}\n{expected:?}"
-    );
 }
 
 fn uniform(rows: usize, columns: usize, seed: u64) -> Array2<f64> {
@@ -81,7 +73,7 @@ fn an_identifier_does_not_win_the_chi_squared_test() {
     let data = iris().with_column("id", Column::categorical(0..150)).unwrap();
     let last = FeatureFilter::chi_squared().rank(&data).unwrap().iter().last().unwrap();
     assert_eq!(last.name, "id");
-    assert_close(&[last.score], &[300.0]);
+    assert_close(&[last.score], &[300.0], 1e-12);
     assert_eq!(FeatureFilter::chi_squared().significance(0.01).fit(&data).unwrap().selected(), [0, 1, 2, 3]);
 }
 
@@ -123,14 +115,14 @@ fn scores_do_not_depend_on_storage_weights_or_absent_cells() {
         let repeated = dense.select_rows((0..90).flat_map(|row| vec![row; copies(row)])).unwrap();
         let present = dense.select_rows((0..90).filter(|&row| !x[(row, 0)].is_nan())).unwrap();
         for (at, filter) in all_filters().iter().enumerate() {
-            assert_close(&scores(filter, &stored), &scores(filter, &dense));
-            assert_close(&scores(filter, &weighted(&stored)), &scores(filter, &weighted(&dense)));
+            assert_close(&scores(filter, &stored), &scores(filter, &dense), 1e-12);
+            assert_close(&scores(filter, &weighted(&stored)), &scores(filter, &weighted(&dense)), 1e-12);
             // Neighbours are counted in rows.
             if at < 7 {
-                assert_close(&scores(filter, &weighted(&dense)), &scores(filter, &repeated));
+                assert_close(&scores(filter, &weighted(&dense)), &scores(filter, &repeated), 1e-12);
             }
             if at < 3 {
-                assert_close(&scores(filter, &dense)[..1], &scores(filter, &present)[..1]);
+                assert_close(&scores(filter, &dense)[..1], &scores(filter, &present)[..1], 1e-12);
             }
         }
     }
@@ -199,7 +191,7 @@ fn mrmr_passes_over_a_copy() {
     assert_eq!(model.selected(), [0, 1]);
     let information = |data: &Dataset| scores(&FeatureFilter::mutual_information(), data)[1];
     let repeated = information(&data.clone().with_target_values(x.column(0).to_vec()).unwrap());
-    assert_close(&[model.ranking().of(1).unwrap().score], &[information(&data) - repeated]);
+    assert_close(&[model.ranking().of(1).unwrap().score], &[information(&data) - repeated], 1e-12);
 }
 
 #[test]
@@ -236,7 +228,11 @@ fn relief_matches_the_plain_algorithms() {
             });
         }
     }
-    assert_close(&scores(&filter, &data.clone().with_labels((0..rows).map(class)).unwrap()), &expected);
+    assert_close(
+        &scores(&filter, &data.clone().with_labels((0..rows).map(class)).unwrap()),
+        &expected,
+        1e-12,
+    );
 
     let y: Vec<f64> = (0..rows).map(|row| x[(row, 0)] * x[(row, 1)]).collect();
     let pairs: Vec<_> =
@@ -248,7 +244,7 @@ fn relief_matches_the_plain_algorithms() {
         let both = sum(&|a, b| apart(a, b) * differ(a, b, column));
         both / sum(&apart) - (sum(&|a, b| differ(a, b, column)) - both) / (rows as f64 - sum(&apart))
     });
-    assert_close(&scores(&filter, &data.with_target_values(y.clone()).unwrap()), &expected);
+    assert_close(&scores(&filter, &data.with_target_values(y.clone()).unwrap()), &expected, 1e-12);
 }
 
 #[test]
@@ -354,5 +350,5 @@ fn a_wide_selection_scores_one_sparse_row() {
     let cells: Vec<(usize, f64)> =
         x.row(3).iter().copied().enumerate().filter(|cell| cell.1 != 0.0).collect();
     let expected = model.predict_proba(&data).unwrap().row(3).to_vec();
-    assert_close(model.scorer().classify_sparse(&cells).unwrap().1, &expected);
+    assert_close(model.scorer().classify_sparse(&cells).unwrap().1, &expected, 1e-12);
 }

@@ -8,6 +8,7 @@ use woodhen_kernels::{
     reduce,
     scoring::add_non_zero,
     simd,
+    weights::RowWeights,
 };
 
 use super::{
@@ -110,7 +111,7 @@ fn sums(training: &Training<Labels>, matrix: &Matrix, term: impl Fn(f64) -> f64 
             #[inline(always)]
             |_| {
                 for row in rows {
-                    let weight = weights.map_or(1.0, |weights| weights[row]);
+                    let weight = weights.of_row(row);
                     add_non_zero(matrix, row, weight, term, &mut sums[classes[row] as usize]);
                 }
             },
@@ -130,7 +131,7 @@ fn category_weights(training: &Training<Labels>, cells: &Categorical) -> ByClass
     let weights = training.data.weights();
     for (row, (&code, &class)) in cells.codes().iter().zip(training.target.indices()).enumerate() {
         if let Some(sum) = table[class as usize].get_mut(code as usize) {
-            *sum += weights.map_or(1.0, |weights| weights[row]);
+            *sum += weights.of_row(row);
         }
     }
     table

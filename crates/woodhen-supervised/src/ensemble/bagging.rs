@@ -95,9 +95,7 @@ impl Bagging {
                 .for_each(|_| draws[rows[stream.random_range(0..rows.len())]] += 1);
         }
         let drawn = (0..data.n_rows()).filter(|&row| draws[row] > 0);
-        let weights = drawn
-            .clone()
-            .map(|row| f64::from(draws[row]) * data.weights().map_or(1.0, |weights| weights[row]));
+        let weights = drawn.clone().map(|row| f64::from(draws[row]) * data.weight(row));
         let sample = data.select_rows(drawn)?.with_weights(weights)?;
         if self.column_share == 1.0 {
             return Ok(sample);

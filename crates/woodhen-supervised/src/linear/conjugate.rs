@@ -60,7 +60,7 @@ pub(super) fn ridge(
     const NAME: &str = "least squares";
     let (origin, width, n_rows) = (Origin::of(columns), columns.len(), data.n_rows());
     let (design, task) = (Design::new(matrix, origin.subtracted), data.monitor().task(NAME, limits.max_iter));
-    let weight = |row: usize| data.weights().map_or(1.0, |weights| weights[row]);
+    let weight = |row: usize| data.weight(row);
     let centred = |mut sums: Vec<f64>| {
         let total = sums.pop().unwrap_or_default();
         axpy(&mut sums, -total, &origin.folded);

@@ -42,7 +42,7 @@ pub(super) fn trials(
     };
     let (notes, total) = (model.notes(), statistics.weight());
     let trial = |row: usize| {
-        let leverage = data.weights().map_or(1.0, |weights| weights[row]) * (total.recip() + distances[row]);
+        let leverage = data.weight(row) * (total.recip() + distances[row]);
         let prediction = fitted[row] - (targets[row] - fitted[row]) * leverage / (1.0 - leverage);
         (1.0 - leverage > LEAST_SLACK).then(|| Trial { prediction: vec![prediction], notes: notes.clone() })
     };

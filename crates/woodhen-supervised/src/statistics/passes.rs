@@ -1,7 +1,7 @@
 //! Gathering statistics from a source.
 
 use woodhen_core::{
-    Result, Source,
+    Dataset, Error, Labels, Levels, Result, Source,
     passes::{Catalog, Pass},
 };
 
@@ -22,6 +22,16 @@ pub(crate) fn gather_from<P: Pass<Answer: Statistics>>(source: &Source, pass: P)
     let (mut statistics, missing_targets) = source.labelled(|rows| rows.ask(pass))?;
     statistics.skip(missing_targets);
     Ok(statistics)
+}
+
+/// A batch's labels as positions among the `classes` that an earlier pass found.
+pub(crate) fn labels_among(batch: &Dataset, classes: &Levels) -> Result<Labels> {
+    batch.labels()?.recoded(classes).map_err(|unknown| {
+        let cure = "give a source that reads the same each time";
+        let changed =
+            Error::data(format!("the rows changed between two passes, as {}; {cure}", unknown.message()));
+        unknown.value().into_iter().fold(changed, Error::with_value)
+    })
 }
 
 /// Defines a pass whose answer is `$statistics::of` a batch and the pass's own field, if it has one.

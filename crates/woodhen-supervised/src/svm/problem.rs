@@ -8,6 +8,7 @@ use woodhen_core::{Result, Task};
 use woodhen_kernels::{
     moments::{Moment, Rows},
     svm::Limits,
+    weights::RowWeights,
 };
 
 pub(super) struct Problem {
@@ -30,7 +31,7 @@ impl Problem {
         is_positive: impl Fn(usize) -> bool,
     ) -> Self {
         let targets = rows.iter().map(|&row| if is_positive(row) { 1.0 } else { -1.0 }).collect();
-        let weights = rows.iter().map(|&row| weights.map_or(1.0, |weights| weights[row])).collect();
+        let weights = rows.iter().map(|&row| weights.of_row(row)).collect();
         Self { rows, targets, weights, epsilon: 0.0, offset: 0.0, scale: 1.0, classifies: true }
     }
 
@@ -39,7 +40,7 @@ impl Problem {
         Self {
             rows: (0..targets.len()).collect(),
             targets: targets.iter().map(|target| target - moment.mean()).collect(),
-            weights: weights.map_or_else(|| vec![1.0; targets.len()], <[f64]>::to_vec),
+            weights: weights.written_out(targets.len()),
             epsilon,
             offset: moment.mean(),
             scale: Self::unit(&moment),

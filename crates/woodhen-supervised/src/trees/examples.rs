@@ -67,7 +67,7 @@ impl Examples {
                 format!("{n_rows} rows are over the limit of {MOST_ROWS} for trees; fit on a sample");
             return Err(Error::new(ErrorKind::Limit, message));
         }
-        let total_weight = data.weights().map_or(n_rows as f64, |weights| weights.iter().sum());
+        let total_weight = data.total_weight();
         Ok(Self { matrix: data.coded_matrix()?, data, inputs, target, total_weight })
     }
 
@@ -102,7 +102,7 @@ impl Examples {
 
     #[inline]
     pub fn weight(&self, row: usize) -> f64 {
-        self.data.weights().map_or(1.0, |weights| weights[row])
+        self.data.weight(row)
     }
 
     /// The weight that counts as one observation where evidence is weighed. Weights that average less

@@ -19,7 +19,7 @@ use super::{
     examples::Examples,
     forest::Common,
 };
-use crate::statistics::ClassTotals;
+use crate::statistics::{ClassTotals, passes::labels_among};
 
 pub(crate) fn register_passes(catalog: Catalog) -> Catalog {
     catalog.register::<OutlineTarget>().register::<GrowPart>()
@@ -84,10 +84,6 @@ struct Outline {
     target: Target,
 }
 
-fn weight(batch: &Dataset) -> f64 {
-    batch.weights().map_or(batch.n_rows() as f64, |weights| weights.iter().sum())
-}
-
 /// Finds the classes and categories, which all trees must number alike.
 #[derive(Serialize, Deserialize)]
 struct OutlineTarget {
@@ -105,7 +101,7 @@ impl Pass for OutlineTarget {
         } else {
             Target::Numbers(Moment::of(&batch.target_values()?, Rows::all()))
         };
-        Ok(Outline { census: Census::of(batch)?, weight: weight(batch), target })
+        Ok(Outline { census: Census::of(batch)?, weight: batch.total_weight(), target })
     }
 
     fn merge(&self, ours: &mut Outline, theirs: Outline) -> Result<()> {
@@ -143,12 +139,8 @@ fn unlike_the_whole(how: &str) -> Error {
 
 impl GrowPart {
     fn of_classes(&self, data: Dataset, classes: &Levels, rows: &[f64]) -> Result<Examples> {
-        let labels = data.labels()?;
-        let codes: Option<Vec<usize>> = labels.classes().iter().map(|class| classes.find(class)).collect();
-        let codes = codes.ok_or_else(|| Error::data("the classes changed between two passes"))?;
-        let mut held = vec![0.0; classes.len()];
-        codes.iter().zip(labels.totals(None)).for_each(|(&code, count)| held[code] = count);
-        for ((class, held), all) in classes.iter().zip(held).zip(rows) {
+        let labels = labels_among(&data, classes)?;
+        for ((class, held), all) in classes.iter().zip(labels.totals(None)).zip(rows) {
             // By chance, that happens less than once in a million parts.
             let expected = all * data.n_rows() as f64 / self.n_rows as f64;
             if expected >= 30.0 && held < expected / 4.0 {
@@ -158,17 +150,13 @@ impl GrowPart {
                 )));
             }
         }
-        let indices: Vec<u32> = labels.indices().iter().map(|&own| codes[own as usize] as u32).collect();
-        let weight = |(row, &class): (usize, &u32)| {
-            data.weights().map_or(1.0, |own| own[row]) * self.factors[class as usize]
-        };
-        let weights: Vec<f64> = indices.iter().enumerate().map(weight).collect();
+        let weights = labels.scaled_weights(data.weights(), &self.factors);
         let data = if weights.iter().all(|&weight| weight == 1.0) {
             data.without_weights()
         } else {
             data.with_weights(weights)?
         };
-        Examples::of_classes(data, self.inputs.clone(), classes.clone(), indices)
+        Examples::of_classes(data, self.inputs.clone(), classes.clone(), labels.into_parts().1)
     }
 
     fn of_numbers(&self, data: Dataset, whole: &Moment) -> Result<Examples> {
@@ -195,7 +183,7 @@ impl Pass for GrowPart {
             Target::Numbers(whole) => self.of_numbers(data, whole)?,
         };
         let mut common = self.common.clone();
-        let share = common.trees as f64 * weight(batch) / self.weight;
+        let share = common.trees as f64 * batch.total_weight() / self.weight;
         if batch.n_rows() < self.n_rows {
             common.trees = (share.ceil() as usize).clamp(1, common.trees);
             // A part has no number of its own, and must grow the same trees if it is asked again.

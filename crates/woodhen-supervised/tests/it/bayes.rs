@@ -1,13 +1,13 @@
 //! Naive Bayes.
 
-use woodhen_check::{Inputs, Law};
+use woodhen_check::{Inputs, Law, assert_close};
 use woodhen_core::{
     ClassWeights, Classification, Classifier, ClassifierModel, Column, Dataset, ErrorKind, HoldOut, KFold,
     LeaveOneOut, Model, Note, Splitter,
 };
 use woodhen_supervised::{bayes::BayesStatistics, prelude::*};
 
-use crate::reference::{assert_close, assert_shares_work, column, labelled, laws, numbers, table, weighted};
+use crate::reference::{assert_shares_work, column, labelled, laws, numbers, table, weighted};
 
 fn count_variants() -> [(&'static str, NaiveBayes); 3] {
     [

@@ -1,13 +1,14 @@
 //! Discriminant analysis.
 
 use rand::Rng;
+use woodhen_check::assert_close;
 use woodhen_core::{
     ClassWeights, Classification, Classifier, ClassifierModel, Column, Dataset, ErrorKind, KFold,
     LeaveOneOut, Model, Splitter, Transformer, TransformerModel, ndarray::Array2, random,
 };
 use woodhen_supervised::prelude::*;
 
-use crate::reference::{assert_close, assert_shares_work, column, labelled, laws, numbers, table, weighted};
+use crate::reference::{assert_shares_work, column, labelled, laws, numbers, table, weighted};
 
 fn probabilities(classifier: impl Classifier, train: &Dataset, test: &Dataset) -> Array2<f64> {
     classifier.fit(train).unwrap().predict_proba(test).unwrap().into_array()

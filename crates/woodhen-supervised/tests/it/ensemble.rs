@@ -1,4 +1,4 @@
-use woodhen_check::{Inputs, Law};
+use woodhen_check::{Inputs, Law, assert_close};
 use woodhen_core::{ClassWeights, Classifier, ClassifierModel, Dataset, Model, Regressor, RegressorModel};
 use woodhen_supervised::{
     baseline::{MajorityClass, MeanValue},
@@ -7,7 +7,7 @@ use woodhen_supervised::{
     svm::Svm,
 };
 
-use crate::reference::{assert_close, column, labelled, laws, table};
+use crate::reference::{column, labelled, laws, table};
 
 #[test]
 fn baselines_obey_the_laws_on_any_columns() {

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use rand::{Rng, seq::SliceRandom};
 use serde_json::Value as Json;
-use woodhen_check::{Inputs, Law, Laws};
+use woodhen_check::{Inputs, Law, Laws, assert_within};
 use woodhen_core::{
     Classifier, ClassifierModel, Column, Dataset, Distance, ErrorKind, Folds, KFold, LeaveOneOut, Monitor,
     Regressor, RegressorModel, Splitter, Value, random,
@@ -21,13 +21,6 @@ fn column(values: &[f64]) -> Dataset {
 
 fn labelled(values: &[f64], labels: &[&str]) -> Dataset {
     column(values).with_labels(labels.iter().copied()).unwrap()
-}
-
-fn assert_close(found: impl IntoIterator<Item = f64>, expected: &[f64]) {
-    let found = Vec::from_iter(found);
-    let close =
-        found.len() == expected.len() && found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-10);
-    assert!(close, "{found:?} is not {expected:?}");
 }
 
 #[test]
@@ -65,12 +58,20 @@ fn answers_agree_with_scikit_learn() {
         for (name, weights) in [("uniform", NeighborWeights::Uniform), ("distance", BY_DISTANCE)] {
             let model = Knn::new(5).distance(distance).weights(weights).fit(&classes).unwrap();
             let probabilities = model.predict_proba(&queries).unwrap();
-            assert_close(probabilities.iter().copied(), &numbers(&case[name]["probabilities"]));
+            assert_within(probabilities.iter().copied(), &numbers(&case[name]["probabilities"]), 1e-10);
             let neighbors: Vec<Neighbor> = model.neighbors(&queries).unwrap().iter().flatten().collect();
-            assert_close(neighbors.iter().map(|neighbor| neighbor.distance), &numbers(&case["distances"]));
-            assert_close(neighbors.iter().map(|neighbor| neighbor.row as f64), &numbers(&case["rows"]));
+            assert_within(
+                neighbors.iter().map(|neighbor| neighbor.distance),
+                &numbers(&case["distances"]),
+                1e-10,
+            );
+            assert_within(
+                neighbors.iter().map(|neighbor| neighbor.row as f64),
+                &numbers(&case["rows"]),
+                1e-10,
+            );
             let model = KnnRegressor::new(5).distance(distance).weights(weights).fit(&values).unwrap();
-            assert_close(model.predict(&queries).unwrap(), &numbers(&case[name]["numbers"]));
+            assert_within(model.predict(&queries).unwrap(), &numbers(&case[name]["numbers"]), 1e-10);
         }
     }
 }
@@ -109,9 +110,9 @@ fn weights_multiply_votes_and_exact_matches_take_them_all() {
     let train = labelled(&[0.0, 1.0, 3.0], &["a", "b", "b"]).with_weights([6e306, 2e306, 12e306]).unwrap();
     let shares =
         |knn: Knn, query| knn.fit(&train).unwrap().predict_proba(&column(&[query])).unwrap().into_array();
-    assert_close(shares(Knn::new(3), 0.0), &[0.3, 0.7]);
-    assert_close(shares(Knn::new(3).weights(BY_DISTANCE), -1.0), &[0.6, 0.4]);
-    assert_close(shares(Knn::new(3).weights(BY_DISTANCE), 0.0), &[1.0, 0.0]);
+    assert_within(shares(Knn::new(3), 0.0), &[0.3, 0.7], 1e-10);
+    assert_within(shares(Knn::new(3).weights(BY_DISTANCE), -1.0), &[0.6, 0.4], 1e-10);
+    assert_within(shares(Knn::new(3).weights(BY_DISTANCE), 0.0), &[1.0, 0.0], 1e-10);
     let extremes = column(&[0.0, 1.0]).with_target_values([f64::MAX, f64::MIN]).unwrap();
     assert_eq!(KnnRegressor::new(2).fit(&extremes).unwrap().predict(&column(&[0.0])).unwrap(), [0.0]);
 }
@@ -129,9 +130,10 @@ fn gower_and_hamming_take_mixed_columns() {
     let model = Knn::new(3).distance(Distance::Gower).fit(&train).unwrap();
     let neighbors: Vec<Neighbor> = model.neighbors(&queries).unwrap().iter().flatten().collect();
     assert!(neighbors.iter().map(|neighbor| neighbor.row).eq([1, 0, 2, 2, 1, 0, 0, 1, 2]));
-    assert_close(
+    assert_within(
         neighbors.iter().map(|found| found.distance),
         &[0.4, 0.6, 1.0, 1.0, 1.5, 2.0, 0.4, 0.6, 1.0],
+        1e-10,
     );
 
     let hamming = Knn::new(2).distance(Distance::Hamming);
@@ -251,7 +253,7 @@ fn shared_searches_give_the_plain_loops_results() {
         let regressors = ks.map(|k| KnnRegressor::new(k).distance(distance).weights(BY_DISTANCE));
         for folds in [LeaveOneOut.split(&data).unwrap(), KFold::new(3).split(&data).unwrap()] {
             assert_shares_exactly(&classifiers, &folds, |a, b| assert_eq!(a, b));
-            assert_shares_exactly(&regressors, &folds, |a, b| assert_close(a.clone(), b));
+            assert_shares_exactly(&regressors, &folds, |a, b| assert_within(a.clone(), b, 1e-10));
         }
     }
 }

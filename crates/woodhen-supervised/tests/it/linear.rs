@@ -2,7 +2,7 @@
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use rand::Rng;
-use woodhen_check::Law;
+use woodhen_check::{Law, assert_close};
 use woodhen_core::{
     ClassWeights, Classification, Classifier, ClassifierModel, Column, Dataset, ErrorKind, Features, KFold,
     LeaveOneOut, Model, Names, Note, Regressor, RegressorModel, SparseBuilder, Splitter,
@@ -13,7 +13,7 @@ use woodhen_kernels::simd::Level;
 use woodhen_supervised::linear::LinearModel;
 use woodhen_supervised::prelude::*;
 
-use crate::reference::{assert_close, assert_shares_work, column, labelled, laws, numbers, table, weighted};
+use crate::reference::{assert_shares_work, column, labelled, laws, numbers, table, weighted};
 
 const PENALISED: &str = "the penalty is in the columns' units";
 

@@ -1,6 +1,6 @@
 //! Multilayer perceptrons.
 
-use woodhen_check::{Law, Laws};
+use woodhen_check::{Law, Laws, assert_close};
 use woodhen_core::{
     Classifier, ClassifierModel, Dataset, ErrorKind, Model, Note, Regressor, RegressorModel,
     ndarray::{Array2, ArrayView1},
@@ -8,7 +8,7 @@ use woodhen_core::{
 use woodhen_kernels::simd::Level;
 use woodhen_supervised::{mlp::Layer, prelude::*};
 
-use crate::reference::{assert_close, column, labelled, laws, numbers, table, weighted};
+use crate::reference::{column, labelled, laws, numbers, table, weighted};
 
 fn network_laws() -> Laws {
     laws()

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock, sync::Mutex};
 
-use woodhen_check::Laws;
+use woodhen_check::{Laws, assert_close};
 use woodhen_core::{
     Dataset, Folds, Model, Registry,
     role::{Learner, Predictor, Role},
@@ -33,21 +33,6 @@ pub fn column(cells: &[f64]) -> Dataset {
 
 pub fn laws() -> Laws {
     Laws::new().registry(woodhen_supervised::register(Registry::new()))
-}
-
-/// Requires agreement within `tolerance` of the larger of 1 and the expected size.
-#[track_caller]
-pub fn assert_close<'a, 'b>(
-    actual: impl IntoIterator<Item = &'a f64>,
-    expected: impl IntoIterator<Item = &'b f64>,
-    tolerance: f64,
-) {
-    let (actual, expected) = (Vec::from_iter(actual), Vec::from_iter(expected));
-    let close = |(a, b): (&&f64, &&f64)| (*a - *b).abs() <= tolerance * b.abs().max(1.0);
-    assert!(
-        actual.len() == expected.len() && actual.iter().zip(&expected).all(close),
-        "{actual:?}\n{expected:?}"
-    );
 }
 
 /// Requires `try_folds` to give the predictions, notes and errors of the plain loop.

@@ -4,7 +4,7 @@ use std::{
 };
 
 use rand::Rng;
-use woodhen_check::Law;
+use woodhen_check::{Law, assert_close};
 use woodhen_core::{
     Classification, Classifier, ClassifierModel, Dataset, ErrorKind, KFold, Model, Monitor, Note, Registry,
     Regressor, RegressorModel, SparseBuilder, Splitter, random,
@@ -12,7 +12,7 @@ use woodhen_core::{
 use woodhen_kernels::simd::Level;
 use woodhen_supervised::svm::{Kernel, Svm, SvmModel, Svr};
 
-use crate::reference::{assert_close, assert_shares_work, column, laws};
+use crate::reference::{assert_shares_work, column, laws};
 
 static LIBSVM: LazyLock<HashMap<String, Vec<f64>>> =
     LazyLock::new(|| serde_json::from_str(include_str!("../fixtures/svm.json")).unwrap());

@@ -14,6 +14,7 @@ use woodhen::{
     preprocess::ImputeModel,
     random::scramble,
 };
+use woodhen_check::assert_close;
 
 /// Sends each job as bytes to two workers, which take turns at the batches.
 struct TwoWorkers {
@@ -68,19 +69,6 @@ fn masses() -> Dataset {
     let birds = birds();
     let mass = birds.names().iter().find(|name| name.contains("mass")).unwrap().into_owned();
     birds.with_target(mass.as_str()).unwrap()
-}
-
-#[track_caller]
-fn assert_close<'a>(
-    ours: impl IntoIterator<Item = &'a f64>,
-    theirs: impl IntoIterator<Item = &'a f64>,
-    tolerance: f64,
-) {
-    let (ours, theirs) = (Vec::from_iter(ours), Vec::from_iter(theirs));
-    assert_eq!(ours.len(), theirs.len());
-    for (a, b) in ours.into_iter().zip(theirs) {
-        assert!((a - b).abs() <= tolerance * b.abs().max(1.0), "{a} is not {b}");
-    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use woodhen_core::{Assignments, Categorical, Dataset, Error, Label, LabelKey, Labels, Result};
+use woodhen_kernels::weights::RowWeights;
 
 use super::check_length;
 use crate::metrics::{NO_ROWS, counting::counted_pairs, undefined};
@@ -79,7 +80,7 @@ impl Contingency {
         match weights.is_none().then(|| counted_pairs(placed, shape)).flatten() {
             Some(cells) => cells.for_each(|(at, class, count)| add((at < noise).then_some(at), class, count)),
             None => pairs.enumerate().for_each(|(row, (cluster, class))| {
-                add(cluster, class, weights.map_or(1.0, |weights| weights[row]));
+                add(cluster, class, weights.of_row(row));
             }),
         }
         if table.cells.is_empty() { Err(undefined(metric, NO_ROWS)) } else { Ok(table) }

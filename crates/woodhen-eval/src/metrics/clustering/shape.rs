@@ -35,10 +35,6 @@ impl Clustered {
         Ok(Self { data: data.select_rows(rows.iter().copied())?, rows, clusters, n_clusters: numbers.len() })
     }
 
-    fn weight(&self, row: usize) -> f64 {
-        self.data.weights().map_or(1.0, |weights| weights[row])
-    }
-
     fn require_clusters(&self, metric: &str) -> Result<()> {
         match self.n_clusters {
             ..2 => Err(undefined(metric, ONE_CLUSTER)),
@@ -146,7 +142,7 @@ pub fn calinski_harabasz(data: &Dataset, clusters: &Assignments) -> Result<f64> 
     clustered.require_clusters(NAME)?;
     let (Scatter { within, between }, k) = (clustered.scatter()?, clustered.n_clusters as f64);
     // However light a row is, it is still one observation.
-    let n: f64 = (0..clustered.rows.len()).map(|row| clustered.weight(row).max(1.0)).sum();
+    let n: f64 = (0..clustered.rows.len()).map(|row| clustered.data.weight(row).max(1.0)).sum();
     let index = (between / (k - 1.0)) / (within / (n - k));
     if index.is_nan() { Err(undefined(NAME, "every row is alone, or all are equal")) } else { Ok(index) }
 }
@@ -161,7 +157,8 @@ pub fn davies_bouldin(data: &Dataset, clusters: &Assignments) -> Result<f64> {
     let keys = CentreSearch::new(matrix, Metric::Euclidean).keys(&means, |row| clustered.clusters[row]);
     let mut radii = vec![0.0; k];
     for (row, (key, &cluster)) in keys.iter().zip(&clustered.clusters).enumerate() {
-        radii[cluster as usize] += key.sqrt() * clustered.weight(row) / moments[cluster as usize][0].weight();
+        radii[cluster as usize] +=
+            key.sqrt() * clustered.data.weight(row) / moments[cluster as usize][0].weight();
     }
     let worst = |a: usize| {
         data.monitor().check()?;

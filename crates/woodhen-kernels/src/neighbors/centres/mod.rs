@@ -26,6 +26,7 @@ use crate::{
     memory,
     simd::set_bits,
     watch::{Cancelled, Watch},
+    weights::RowWeights,
 };
 
 const TASK_ROWS: usize = 1024;
@@ -181,7 +182,7 @@ impl CentreSearch {
             takers.fill(0);
             for (&[row, candidate], key) in pairs.iter().zip(found) {
                 let (row, gain) = (row as usize, (keys[row as usize] - key).max(0.0));
-                gains[candidate as usize] += gain * weights.map_or(1.0, |weights| weights[row]);
+                gains[candidate as usize] += gain * weights.of_row(row);
                 takers[row - first] |= u16::from(gain > 0.0) << candidate;
             }
             Ok(gains)

@@ -6,6 +6,7 @@ use woodhen_kernels::{
     linalg::{Real, View, dot, product},
     matrix::{Float, Floats},
     reduce::added,
+    weights::RowWeights,
     with_floats,
 };
 
@@ -74,7 +75,7 @@ impl Problem<'_> {
                 );
             }
         };
-        let total = self.weights.map_or((factors.coordinates.len() / width) as f64, |all| all.iter().sum());
+        let total = self.weights.total(factors.coordinates.len() / width);
         let plain = row_gram.clone();
         add_ridge(&mut row_gram, width, self.ridge * total);
         descend_all(&row_gram, width, &products, &mut factors.loadings, self.monitor)?;
@@ -169,9 +170,9 @@ impl Problem<'_> {
     ) -> Result<f64> {
         let improve = |problem: &mut OneRow, (at, row): (usize, &mut [f64])| {
             self.monitor.check()?;
-            let cells = known.cells(at).map(|(other, cell)| {
-                (cell, &held[other * width..][..width], weights.map_or(1.0, |weights| weights[other]))
-            });
+            let cells = known
+                .cells(at)
+                .map(|(other, cell)| (cell, &held[other * width..][..width], weights.of_row(other)));
             let ridge = self.ridge * problem.observe(cells, self.ridge);
             problem.descend(row, SWEEPS_WITH_GAPS);
             let fitted: f64 = problem.gram.chunks_exact(width).zip(&*row).map(|(g, w)| w * dot(g, row)).sum();

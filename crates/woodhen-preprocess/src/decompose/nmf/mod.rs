@@ -13,6 +13,7 @@ use woodhen_core::{
 use woodhen_kernels::{
     matrix::Floats,
     moments::{Moment, Moments, Rows},
+    weights::RowWeights,
 };
 
 use super::{
@@ -123,7 +124,7 @@ impl Transformer for Nmf {
         }
         let (squares, known_weight) =
             (total(&columns, Origin::Zero)?, columns.iter().map(|one| one.weight()).sum::<f64>());
-        let weight = weights.map_or(data.n_rows() as f64, |weights| weights.iter().sum());
+        let weight = weights.total(data.n_rows());
         let gaps =
             if has_gaps { (1.0 - known_weight / (weight * columns.len() as f64)).max(0.0) } else { 0.0 };
         let size = (squares / known_weight).sqrt();

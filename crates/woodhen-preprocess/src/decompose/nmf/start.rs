@@ -2,7 +2,10 @@
 
 use rand::Rng;
 use woodhen_core::{Dataset, Matrix, Result, random};
-use woodhen_kernels::moments::{Moments, Products};
+use woodhen_kernels::{
+    moments::{Moments, Products},
+    weights::RowWeights,
+};
 
 use super::alternate::Factors;
 use crate::decompose::{
@@ -28,8 +31,7 @@ pub fn from_singular_vectors(data: &Dataset, table: &Matrix, factors: &mut Facto
     let left = times(table, &[], &right, count, data.monitor())?;
     let (left_lengths, right_lengths) =
         (half_lengths(&left, count, data.weights()), half_lengths(&right, count, None));
-    let mean_weight =
-        data.weights().map_or(table.n_rows() as f64, |all| all.iter().sum()) / table.n_columns() as f64;
+    let mean_weight = data.total_weight() / table.n_columns() as f64;
     for at in (0..count).filter(|&at| axes.squares[at] > 1e-12 * axes.squares[0]) {
         let size = |half: usize| left_lengths[at][half] * right_lengths[at][half];
         let (half, sign) = if size(0) >= size(1) { (0, 1.0) } else { (1, -1.0) };
@@ -51,7 +53,7 @@ pub fn from_singular_vectors(data: &Dataset, table: &Matrix, factors: &mut Facto
 fn half_lengths(matrix: &[f64], width: usize, weights: Option<&[f64]>) -> Vec<[f64; 2]> {
     let mut squares = vec![[0.0; 2]; width];
     for (row, entries) in matrix.chunks_exact(width).enumerate() {
-        let weight = weights.map_or(1.0, |weights| weights[row]);
+        let weight = weights.of_row(row);
         for (squares, entry) in squares.iter_mut().zip(entries) {
             squares[usize::from(*entry < 0.0)] += weight * entry * entry;
         }

@@ -123,11 +123,7 @@ fn by_level(cells: &Categorical, data: &Dataset, number: impl Fn(usize) -> f64) 
     let mut levels = vec![Moment::EMPTY; cells.levels().len()];
     for (row, &code) in cells.codes().iter().enumerate() {
         if let Some(level) = levels.get_mut(code as usize) {
-            level.merge(&Moment::repeated(
-                number(row),
-                1,
-                data.weights().map_or(1.0, |weights| weights[row]),
-            ));
+            level.merge(&Moment::repeated(number(row), 1, data.weight(row)));
         }
     }
     levels
@@ -187,7 +183,7 @@ fn by_line(
     // The target is scaled to a scatter of 1, so that no product can overflow.
     let scaled: Vec<f64> =
         values.iter().map(|&value| target.deviation(value) / target.scatter().sqrt()).collect();
-    let weight = |row: usize| data.weights().map_or(1.0, |weights| weights[row]);
+    let weight = |row: usize| data.weight(row);
     let weighted: Vec<f64> = scaled.iter().enumerate().map(|(row, value)| weight(row) * value).collect();
     // A sparse column that may hold zeros is measured from zero, which then lies among its values.
     let from_zero =

@@ -9,6 +9,7 @@ use woodhen_core::{Dataset, Distance, Kind, Matrix, Result, Schema, Space, rando
 use woodhen_kernels::{
     moments::{Moment, Moments, Rows},
     neighbors::{Index, Neighbor, Queries, Reach},
+    weights::RowWeights,
 };
 
 use crate::target::Target;
@@ -165,7 +166,7 @@ impl<'a> Contrast<'a> {
 
     /// A row's neighbours in one pool share its weight. Identical neighbours make one pair.
     fn pairs(&self, row: usize, pool: usize, index: &Index, found: &[Neighbor]) -> Vec<Pair> {
-        let weight = |row: usize| self.weights.map_or(1.0, |weights| weights[row]);
+        let weight = |row: usize| self.weights.of_row(row);
         let (members, own) = (&self.pools[pool], self.pool(row));
         let contrast = |other: usize| match self.target {
             Target::Classes(_) if own == pool => [0.0, 1.0],

@@ -1,16 +1,16 @@
 //! All that logistic regression asks of its rows: one summary, and then the loss at each point.
 
 use serde::{Deserialize, Serialize};
-use woodhen_core::{
-    Dataset, Error, Levels, Matrix, Monitor, Result, Schema, Training, display::quoted, passes::Pass,
-};
+use woodhen_core::{Dataset, Labels, Levels, Matrix, Monitor, Result, Schema, Training, passes::Pass};
 use woodhen_kernels::{
     moments::{CoMoments, Moments, Products, Rows},
     scoring::{Affine, Loss, Targets},
 };
 
 use super::model::n_outputs;
-use crate::statistics::{ClassTotals, Statistics, check_cells, require_fit, statistics_pass};
+use crate::statistics::{
+    ClassTotals, Statistics, check_cells, passes::labels_among, require_fit, statistics_pass,
+};
 
 statistics_pass!(GatherSummary, "woodhen.logistic_summary", LogisticSummary);
 
@@ -49,7 +49,7 @@ impl LogisticSummary {
             let rows = Rows::only(&rows).weighted(data.weights());
             CoMoments::of(std::slice::from_ref(&matrix), rows, Products::AsStored, data.monitor())
         });
-        let batch = Batch::new(data, matrix.clone(), training.target.indices().to_vec());
+        let batch = Batch::new(data, matrix.clone(), training.target);
         Ok((Self { inputs: training.inputs, classes, columns, sample: sample.transpose()? }, batch))
     }
 
@@ -108,17 +108,8 @@ impl Pass for LogisticPoint {
         let shape = (self.inputs.n_columns(), n_outputs(self.classes.len()));
         require_fit(shape.0 > 0 && self.scores.shape() == shape && self.factors.len() == self.classes.len())?;
         let data = self.inputs.align(batch)?;
-        let labels = data.labels()?;
-        let find = |class: &String| {
-            let unknown = || format!("the class {} appeared between two passes", quoted(class));
-            self.classes
-                .find(class)
-                .map(|code| code as u32)
-                .ok_or_else(|| Error::data(unknown()).with_value(class))
-        };
-        let codes: Vec<u32> = labels.classes().iter().map(find).collect::<Result<_>>()?;
-        let classes = labels.indices().iter().map(|&class| codes[class as usize]).collect();
-        Batch::new(&data, data.finite_matrix()?, classes).weighted(&self.factors).loss(self)
+        let labels = labels_among(&data, &self.classes)?;
+        Batch::new(&data, data.finite_matrix()?, labels).weighted(&self.factors).loss(self)
     }
 
     fn merge(&self, ours: &mut Loss, theirs: Loss) -> Result<()> {
@@ -130,35 +121,26 @@ impl Pass for LogisticPoint {
 /// Rows that are ready for many evaluations.
 pub(super) struct Batch {
     matrix: Matrix,
-    classes: Vec<u32>,
+    labels: Labels,
     weights: Option<Vec<f64>>,
     monitor: Monitor,
 }
 
 impl Batch {
-    fn new(data: &Dataset, matrix: Matrix, classes: Vec<u32>) -> Self {
-        Self {
-            matrix,
-            classes,
-            weights: data.weights().map(<[f64]>::to_vec),
-            monitor: data.monitor().clone(),
-        }
+    fn new(data: &Dataset, matrix: Matrix, labels: Labels) -> Self {
+        Self { matrix, labels, weights: data.weights().map(<[f64]>::to_vec), monitor: data.monitor().clone() }
     }
 
     /// Multiplies each row's weight by its class's factor.
     pub fn weighted(mut self, factors: &[f64]) -> Self {
         if factors.iter().any(|&factor| factor != 1.0) {
-            let weights = self.weights.get_or_insert_with(|| vec![1.0; self.classes.len()]);
-            weights
-                .iter_mut()
-                .zip(&self.classes)
-                .for_each(|(weight, &class)| *weight *= factors[class as usize]);
+            self.weights = Some(self.labels.scaled_weights(self.weights.as_deref(), factors));
         }
         self
     }
 
     pub fn loss(&self, point: &LogisticPoint) -> Result<Loss> {
-        let targets = Targets::Classes(&self.classes);
+        let targets = Targets::Classes(self.labels.indices());
         Ok(Loss::of(&point.scores, &self.matrix, targets, self.weights.as_deref(), &self.monitor)?)
     }
 }

@@ -5,6 +5,7 @@ use woodhen_kernels::{
     elementwise::{log_sum_exp, softmax},
     sort::{self, Between},
     trees::{Demands, Packing, Sum, logistic_sums, scale_to},
+    weights::RowWeights,
 };
 
 use crate::trees::{
@@ -39,7 +40,7 @@ impl<'a> Objective<'a> {
 
     #[inline]
     fn weight(&self, row: usize) -> f64 {
-        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+        self.weights.as_deref().of_row(row)
     }
 
     /// One observation, in the units of the curvature.
