@@ -46,14 +46,6 @@ impl<'a> Batches<'a> {
         Self::new(iter::from_fn(move || next().transpose()))
     }
 
-    pub(crate) fn without_last_row(self) -> Self {
-        let mut batches = self.peekable();
-        Self::new(iter::from_fn(move || match (batches.next()?, batches.peek()) {
-            (Ok(last), None) => (last.n_rows() > 1).then(|| last.select_rows(0..last.n_rows() - 1)),
-            (batch, _) => Some(batch),
-        }))
-    }
-
     pub(crate) fn in_file(self, path: &Path) -> Self {
         let path = path.to_owned();
         Self::new(self.map(move |batch| batch.map_err(|error| error.in_file(&path))))

@@ -103,17 +103,26 @@ pub(crate) fn last_line_end(bytes: &[u8]) -> Option<usize> {
     memrchr2(b'\n', b'\r', bytes.strip_suffix(b"\r").unwrap_or(bytes)).map(|at| at + 1)
 }
 
+/// Finds where the last of some whole rows starts.
+type FindLastRow = Box<dyn Fn(&[u8]) -> usize + Send>;
+
 /// Cuts decoded text into blocks.
 pub(crate) struct Blocks<'a> {
     text: Decoded<'a>,
     /// What was read but not yet handed out.
     carry: Vec<u8>,
     drained: bool,
+    last_row: Option<FindLastRow>,
 }
 
 impl<'a> Blocks<'a> {
     pub fn new(text: Decoded<'a>) -> Self {
-        Self { text, carry: Vec::new(), drained: false }
+        Self { text, carry: Vec::new(), drained: false, last_row: None }
+    }
+
+    /// Leaves out the last row of the text, by holding back that of each block until another follows.
+    pub fn without_last_row(self, find: impl Fn(&[u8]) -> usize + Send + 'static) -> Self {
+        Self { last_row: Some(Box::new(find)), ..self }
     }
 
     pub fn encoding(&self) -> &'static Encoding {
@@ -149,8 +158,11 @@ impl<'a> Blocks<'a> {
         loop {
             filled += self.fill(&mut buffer[filled..])?;
             let end = if self.drained { Some(filled) } else { cut(buffer) };
-            if let Some(end) = end {
-                self.carry.extend_from_slice(&buffer[end..filled]);
+            let end = end.map(|end| self.last_row.as_ref().map_or(end, |find| find(&buffer[..end])));
+            if let Some(end) = end.filter(|&end| end > 0 || self.drained) {
+                if !self.drained {
+                    self.carry.extend_from_slice(&buffer[end..filled]);
+                }
                 buffer.truncate(end);
                 return Ok(end > 0);
             }

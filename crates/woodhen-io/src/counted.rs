@@ -72,7 +72,7 @@ impl Counted {
             return Err(malformed(message).at_line(lines + passed));
         }
         let mut rows = Csv::new().delimiter(b' ').quoting(false).header(false).totals_row(false);
-        rows.decoding = self.decoding.clone();
+        (rows.decoding, rows.row_names) = (self.decoding.clone(), true);
         Ok((counts, (width > 0).then(|| rows.skip_lines(counts.lines).kind(0, ColumnKind::Text))))
     }
 
@@ -180,7 +180,7 @@ impl Counts {
         let names = fields.column(0)?.into_texts();
         let mut data = Dataset::new(fields.n_rows(), features)?
             .with_names(Names::numbered("x", 0..self.features).to_vec())?
-            .with_row_names(names.iter().map(|name| name.unwrap_or("?")))?;
+            .with_row_names(names.iter().map(Option::unwrap_or_default))?;
         if fields.n_columns() > self.features + 1 {
             data = data.with_target_column("label", fields.column(self.features + 1)?)?;
         }

@@ -12,6 +12,7 @@ use super::{
     sample::Sample,
     sniff::sniff,
     split::{Cell, Dialect, Fields, Quoting, text_after_quote, trimmed},
+    totals::last_row_start,
     write::{could_be_columns, needs_quotes},
 };
 use crate::{
@@ -38,6 +39,10 @@ pub(crate) struct Layout {
     pub unnamed: Vec<bool>,
     /// Whether quotes are taken to hide nothing only for want of one that would. Such a one is an error.
     pub wary: bool,
+    /// Whether the last row holds totals, and is left out.
+    totals_row: bool,
+    /// Whether the first column is text that names the rows.
+    pub row_names: bool,
 }
 
 /// A file's layout, and what its first rows say about its columns.
@@ -62,7 +67,7 @@ impl FirstLook {
                 let cure = "if it is UTF-16 without a byte-order mark, name its `encoding`";
                 return Err(malformed(format!("this is not text; {cure}")).at_line(skipped + 1));
             }
-            let (sample, complete) = (sniff(block, settings), blocks.is_finished());
+            let (mut sample, complete) = (sniff(block, settings), blocks.is_finished());
             let enough = sample.rows.len() >= if size < 1 << 20 { 20 } else { 2 };
             if !(complete || enough || size > limits::ROW_BYTES) {
                 size = (4 * size).max(2 * block.text.len()).min(limits::ROW_BYTES + 1);
@@ -72,6 +77,14 @@ impl FirstLook {
                 let error = if complete { unclosed_quote() } else { limits::row_too_long() };
                 return Err(shift(error.at_line(block.line_at(at))));
             }
+            let end = match settings.totals_row {
+                Some(true) => last_row_start(block.text.as_bytes(), sample.dialect),
+                _ => block.text.len(),
+            };
+            if complete {
+                let above = sample.rows.partition_point(|row| sample.fields.start(row.start) < end);
+                sample.rows.truncate(above.max(1));
+            }
             let mut layout = Layout::of(&sample, settings).map_err(shift)?;
             let declared = settings.declarations(&layout.names)?;
             let unit = |how: &Option<Declared>| {
@@ -80,7 +93,10 @@ impl FirstLook {
             let mut evidence: Vec<Evidence> = declared.iter().map(unit).map(Evidence::new).collect();
             let data =
                 sample.rows.get(usize::from(layout.header.is_some())).map_or(usize::MAX, |row| row.start);
-            let rows = sample.fields.rows(block).filter(|row| row.start >= data);
+            let rows = sample
+                .fields
+                .rows(block)
+                .filter(|row| row.start >= data && sample.fields.start(row.start) < end);
             let all = Vec::from_iter(0..evidence.len());
             layout.weigh(block, &sample.fields, rows, skipped, &all, &mut evidence)?;
             layout.encoding = blocks.encoding().name();
@@ -131,13 +147,19 @@ impl Layout {
             header: has_header.then_some(first.len()),
             unnamed: names.iter().map(String::is_empty).collect(),
             wary: sample.dialect.quoting == Quoting::Loose,
+            totals_row: settings.totals_row == Some(true),
+            row_names: settings.row_names,
             names: header::distinct(&names),
         })
     }
 
     pub fn body<'a>(&self, text: Decoded<'a>) -> Result<Body<'a>> {
         let mut blocks = Blocks::new(text);
-        Ok(Body { lines: blocks.skip_lines(self.lines)?, blocks })
+        let (lines, dialect) = (blocks.skip_lines(self.lines)?, self.dialect);
+        if self.totals_row {
+            blocks = blocks.without_last_row(move |bytes| last_row_start(bytes, dialect));
+        }
+        Ok(Body { lines, blocks })
     }
 
     /// Whether a row is data. It is an error if it is not blank and has the wrong number of fields.

@@ -8,9 +8,11 @@ mod parse;
 mod quoting;
 mod read;
 pub(crate) mod reading;
+mod row_names;
 mod sample;
 mod sniff;
 pub(crate) mod split;
+mod totals;
 pub(crate) mod write;
 
 use std::ops::Range;
@@ -69,6 +71,8 @@ pub struct Csv {
     hints: Vec<(String, Declared)>,
     /// Whether the text was made from a worksheet.
     pub(crate) worksheet: bool,
+    /// Whether the first column is text that names the rows, and so is never missing.
+    pub(crate) row_names: bool,
 }
 
 impl Csv {
@@ -103,7 +107,7 @@ impl Csv {
         Self { skip_lines: Some(lines), ..self }
     }
 
-    /// Whether the last row holds totals, and is to be left out.
+    /// Whether the last row holds totals, and is to be left out. It then has no say in the kinds of the columns.
     pub fn totals_row(self, totals: bool) -> Self {
         Self { totals_row: Some(totals), ..self }
     }

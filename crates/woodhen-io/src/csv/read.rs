@@ -3,7 +3,7 @@
 //! Kinds are guessed from the first rows and checked on every row while it is parsed, so an ordinary file
 //! is read once. A column that breaks its guess is surveyed in full, and the file is parsed again.
 
-use woodhen_core::{Column, Dataset, Error, ErrorKind, Result, Value};
+use woodhen_core::{Dataset, Error, ErrorKind, Result};
 
 use super::{
     ColumnKind, Csv, Declared,
@@ -12,6 +12,8 @@ use super::{
     parse::{Basis, CsvParser},
     quoting::{Verdict, judge},
     reading::{NumberStyle, Reading},
+    row_names::NamingParser,
+    totals::check_no_totals,
 };
 use crate::{
     Batches, Inferred, batches, malformed,
@@ -185,11 +187,10 @@ impl Csv {
         let (parser, rows) = self.settled(&mut source, collect)?;
         drop(source);
         let (data, inferred) = (parser.finish(rows)?, parser.inferred());
-        match self.totals_row {
-            Some(true) => Ok((data.select_rows(0..data.n_rows().saturating_sub(1))?, inferred)),
-            Some(false) => Ok((data, inferred)),
-            None => check_no_totals(&data).map(|()| (data, inferred)),
+        if self.totals_row.is_none() {
+            check_no_totals(&data)?;
         }
+        Ok((data, inferred))
     }
 
     pub(crate) fn load_batches<'a>(&self, mut source: Source<'a>, size: usize) -> Result<Batches<'a>> {
@@ -211,13 +212,12 @@ impl Csv {
             CsvParser::new(plan.layout, readings)
         };
         let body = parser.layout.body(source.into_text(&self.decoding)?)?;
-        let batches = Batches::parsed(parser, body, size);
-        Ok(if self.totals_row == Some(true) { batches.without_last_row() } else { batches })
+        Ok(Batches::parsed(NamingParser(parser), body, size))
     }
 }
 
 fn collect(parser: &CsvParser, body: Body<'_>) -> Result<(crate::rows::Rows, Vec<usize>)> {
-    let mut rows = pipeline::collect(parser, body)?;
+    let mut rows = pipeline::collect(&NamingParser(parser), body)?;
     let misfits = std::mem::take(&mut rows.misfits);
     Ok((rows, misfits))
 }
@@ -226,32 +226,4 @@ fn verify(parser: &CsvParser, body: Body<'_>) -> Result<((), Vec<usize>)> {
     let mut misfits = std::collections::BTreeSet::new();
     pipeline::each_block(parser, body, |rows, _| misfits.extend(&rows.misfits))?;
     Ok(((), misfits.into_iter().collect()))
-}
-
-/// Refuses a last row that is labelled as a total and adds up a column.
-fn check_no_totals(data: &Dataset) -> Result<()> {
-    let Some(last) = data.n_rows().checked_sub(1).filter(|&last| last > 1) else { return Ok(()) };
-    let is_total = |cell: Value<'_>| {
-        let word = cell.to_string().to_lowercase();
-        ["total", "totals", "grand total", "sum"].contains(&word.trim_end_matches(':'))
-    };
-    let labelled = |(column, _)| data.column(column).is_ok_and(|cells| is_total(cells.get(last)));
-    if !data.non_numeric().take(3).any(labelled) {
-        return Ok(());
-    }
-    let adds_up = |column: usize| match data.column(column) {
-        Ok(Column::Numeric(cells)) => {
-            let sum: f64 = cells[..last].iter().filter(|cell| !cell.is_nan()).sum();
-            // The cells and the total may each have been rounded for show.
-            sum != 0.0 && (sum - cells[last]).abs() <= sum.abs() * 0.005
-        }
-        _ => false,
-    };
-    match (0..data.n_columns()).find(|&column| adds_up(column)) {
-        Some(column) => {
-            let message = "the last row totals the others; leave it out with `totals_row(true)`, or keep it with `totals_row(false)`";
-            Err(malformed(message).in_column(data.names().get(column)))
-        }
-        None => Ok(()),
-    }
 }

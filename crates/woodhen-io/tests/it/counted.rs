@@ -1,4 +1,4 @@
-use woodhen_core::{Matching, Schema};
+use woodhen_core::{Dataset, Matching, Schema};
 use woodhen_io::Counted;
 
 use crate::{assert_fault, read, refusal, shown};
@@ -28,4 +28,15 @@ fn counts_that_the_rows_belie_are_refused() {
 fn plain_columns_of_whole_numbers_are_not_taken_for_counts() {
     assert_eq!(shown(&read("2 1\n3 4\n5 6\n")), "x0|x1 / 2|1 / 3|4 / 5|6");
     assert_eq!(shown(&read("2\n1\n3\n")), "x0 / 2 / 1 / 3");
+}
+
+#[test]
+fn a_row_may_be_named_like_a_missing_cell() {
+    let text = "4\n2\nNA 1 a x\n\n  ?\t2 NA y\nNULL NA b x\nEU 4 a y\n";
+    let names =
+        |data: &Dataset| Vec::from_iter(data.row_names().unwrap().iter().flatten().map(str::to_owned));
+    assert_eq!(names(&read(text)), ["NA", "?", "NULL", "EU"]);
+    assert_eq!(shown(&read(text)), "x0|x1 / 1|a / 2|? / ?|b / 4|a");
+    let batches = Counted::new().batches_from(text.as_bytes(), 3).unwrap();
+    assert_eq!(Vec::from_iter(batches.flat_map(|batch| names(&batch.unwrap()))), names(&read(text)));
 }

@@ -1,4 +1,4 @@
-use woodhen_core::{ErrorKind, Matching, Schema};
+use woodhen_core::{ErrorKind, Kind, Matching, Schema};
 use woodhen_io::{Csv, CsvWriter};
 
 use crate::{assert_fault, file, gzip, read, refusal, shown, written};
@@ -144,6 +144,29 @@ fn lines_above_the_table_can_be_counted_off() {
     assert!(refusal(text).message().contains("`skip_lines`"));
     let (data, inferred) = Csv::new().skip_lines(1).inspect_from(text.as_bytes()).unwrap();
     assert_eq!((shown(&data).as_str(), inferred.n_title_lines()), (TABLE, 1));
+}
+
+#[test]
+fn a_row_of_totals_has_no_say_in_the_columns() {
+    let reader = Csv::new().totals_row(true);
+    let totals = ["Total,-,n=2", "Total,-,3\n\n,,\n\u{a0}\n", "\"Grand\r\ntotal\",\"\",3\r\n", "Total,3\n"];
+    for totals in totals {
+        for copies in [1, 12_000] {
+            let text = format!("year,wet,rain\n{}{totals}", "2020,true,1.5\n2021,false,2\n".repeat(copies));
+            let data = reader.read_from(text.as_bytes()).unwrap();
+            assert_eq!(data.n_rows(), 2 * copies, "{totals:?}");
+            assert_eq!(
+                shown(&data.select_rows([0, 1]).unwrap()),
+                "year|wet|rain / 2020|true|1.5 / 2021|false|2"
+            );
+            assert!(["year", "rain"].iter().all(|&name| data.kind(name).unwrap() == Kind::Numeric));
+            assert_eq!(**data.kind("wet").unwrap().levels().unwrap(), ["false", "true"]);
+            let batches = reader.batches_from(text.as_bytes(), 5000).unwrap();
+            assert_eq!(batches.map(|batch| batch.unwrap().n_rows()).sum::<usize>(), 2 * copies);
+        }
+    }
+    let open = format!("town,rain\n{}\"Lima,2\nPune,3\nTotal,4\n", "Oslo,1.5\n".repeat(9000));
+    assert_fault(&reader.read_from(open.as_bytes()).unwrap_err(), 9002, None, "never closed");
 }
 
 #[test]
