@@ -7,5 +7,6 @@ mod defaults;
 mod format;
 mod memory;
 mod passes;
+mod processes;
 mod serving;
 mod together;

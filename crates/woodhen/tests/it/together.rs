@@ -99,3 +99,33 @@ fn choosing_a_cut_builds_one_hierarchy() {
     assert_eq!(chosen.assignments(), cut(2).fit(&flowers).unwrap().assignments());
     assert!(in_choosing > 0 && in_choosing == merges.load(std::sync::atomic::Ordering::Relaxed));
 }
+
+fn line(values: impl IntoIterator<Item = u8>) -> Dataset {
+    Dataset::from_rows(values.into_iter().map(|value| [f64::from(value)])).unwrap()
+}
+
+#[test]
+fn a_class_absent_from_a_fold_keeps_its_column_when_folds_share_statistics() {
+    let data = line([0, 10, 11, 20, 21]).with_labels(["a", "b", "b", "c", "c"]).unwrap();
+    let report = cross_validate(&NaiveBayes::new(), &data, LeaveOneOut).unwrap();
+    let first = report.evidence().probabilities().unwrap().next().unwrap();
+    woodhen_check::assert_close(first, &[0.0, 1.0, 0.0], 1e-12);
+    assert!(report.notes().contains(&woodhen::Note::UnseenClass { class: "a".into() }), "{report}");
+}
+
+#[test]
+fn a_tree_learns_from_a_few_rows_of_sorted_data() {
+    let data = line((0..10).chain(100..110)).with_labels((0..20).map(|row| row / 10)).unwrap();
+    let curve = learning_curve(&DecisionTree::new(), &data, KFold::stratified(2), Accuracy, [4]).unwrap();
+    assert_eq!(curve.points[0].test.value, 1.0);
+}
+
+#[test]
+fn a_shared_search_of_neighbours_reports_a_fold_with_no_score() {
+    let data = line((0..7).chain([20, 21])).with_labels((0..9).map(|row| row / 7)).unwrap();
+    let search = GridSearch::new([5, 1].map(Knn::new)).folds(KFold::stratified(3)).metric(RocAuc::of(1));
+    let model = search.fit(&data).unwrap();
+    assert!(model.mean_scores().iter().all(|score| score.is_finite()), "{model}");
+    assert_eq!(model.mean_scores()[model.best_index()], 1.0);
+    assert!(model.to_string().contains("no value on 1 fold"), "{model}");
+}
