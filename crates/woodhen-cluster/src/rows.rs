@@ -2,7 +2,9 @@
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use woodhen_core::{Assignments, Dataset, Error, ErrorKind, Note, Result, Row, display::counted, settings};
+use woodhen_core::{
+    Assignments, Dataset, Error, ErrorKind, Note, Result, Row, check_length, display::counted, settings,
+};
 use woodhen_kernels::distance::SparseRow;
 
 /// Stands for no cluster where clusters are kept as `u32`.
@@ -40,10 +42,7 @@ impl Skipped {
 
     /// The reverse of [`spread`](Self::spread), for assignments that a user gave for all rows of `data`.
     pub fn gather(data: &Dataset, assignments: &Assignments) -> Result<Vec<u32>> {
-        if assignments.len() != data.n_rows() {
-            let (got, rows) = (counted(assignments.len(), "assignment"), counted(data.n_rows(), "row"));
-            return Err(Error::data(format!("got {got} for {rows}; give one for each row")));
-        }
+        check_length("assignment", assignments.len(), data.n_rows())?;
         if assignments.n_clusters() > NONE as usize {
             return Err(Error::data("a cluster's number is too high; number the clusters from 0"));
         }

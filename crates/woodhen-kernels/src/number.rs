@@ -105,3 +105,11 @@ impl<S: Simd> Number for f64x8<S> {
         self.to_array().map(|value| value.powf(exponent)).simd_into(self.simd)
     }
 }
+
+/// Knuth's two-sum: the rounded sum, and what rounding took from it.
+#[inline(always)]
+pub(crate) fn two_sum<N: Number>(a: N, b: N) -> (N, N) {
+    let sum = a + b;
+    let taken = sum - a;
+    (sum, (a - (sum - taken)) + (b - taken))
+}

@@ -109,8 +109,9 @@ impl Features {
                     format!("got {names} for {columns}; give one each"),
                 ));
             }
-            if part.rows.len() != n_rows && !names.is_empty() {
-                return Err(super::wrong_length("cell", part.rows.len(), n_rows).in_column(names.get(0)));
+            if !names.is_empty() {
+                super::check_length("cell", part.rows.len(), n_rows)
+                    .map_err(|error| error.in_column(names.get(0)))?;
             }
         }
         self.pieces.retain(|(names, _)| !names.is_empty());

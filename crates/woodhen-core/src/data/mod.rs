@@ -181,12 +181,13 @@ impl Dataset {
     }
 }
 
-fn wrong_length(what: &str, length: usize, n_rows: usize) -> Error {
-    Error::data(format!(
-        "got {} for {}; give one for each row",
-        counted(length, what),
-        counted(n_rows, "row")
-    ))
+/// Refuses a `length` of things, each called `what`, that is not one for each of `n_rows` rows.
+pub fn check_length(what: &str, length: usize, n_rows: usize) -> Result<()> {
+    if length == n_rows {
+        return Ok(());
+    }
+    let (given, rows) = (counted(length, what), counted(n_rows, "row"));
+    Err(Error::data(format!("got {given} for {rows}; give one for each row")))
 }
 
 impl fmt::Display for Dataset {

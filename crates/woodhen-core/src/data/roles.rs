@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use woodhen_kernels::{reduce::position, weights::RowWeights};
 
-use super::{Categorical, Column, ColumnRef, Dataset, Label, Texts, Value, wrong_length};
+use super::{Categorical, Column, ColumnRef, Dataset, Label, Texts, Value, check_length};
 use crate::{Error, Labels, Result, display::quoted};
 
 impl Dataset {
@@ -33,7 +33,7 @@ impl Dataset {
 
     /// Sets the target to these cells, under this name.
     pub fn with_target_column(self, name: impl Into<String>, cells: Column) -> Result<Self> {
-        self.check_length("target", cells.len())?;
+        check_length("target", cells.len(), self.n_rows())?;
         let cells = match cells {
             Column::Text(_) => Column::Categorical(cells.into_categories()),
             cells => cells,
@@ -129,7 +129,7 @@ impl Dataset {
     /// Sets each row's weight. Weight 0 equals no row, and weight 2 the row twice.
     pub fn with_weights(self, weights: impl IntoIterator<Item = f64>) -> Result<Self> {
         let weights: Vec<f64> = weights.into_iter().collect();
-        self.check_length("weight", weights.len())?;
+        check_length("weight", weights.len(), self.n_rows())?;
         if let Some(at) = weights.iter().position(|weight| !(weight.is_finite() && *weight >= 0.0)) {
             let (row, weight) = (self.describe_row(at), weights[at]);
             let message = format!("the weight of {row} is {weight}; weights must be finite and 0 or more");
@@ -175,7 +175,7 @@ impl Dataset {
     /// Sets each row's group, such as its patient. Splitters keep a group on one side of a split.
     pub fn with_groups<L: Label>(self, groups: impl IntoIterator<Item = L>) -> Result<Self> {
         let groups = Categorical::from_labels(groups);
-        self.check_length("group", groups.len())?;
+        check_length("group", groups.len(), self.n_rows())?;
         if let Some(row) = groups.iter().position(|group| group.is_none()) {
             return Err(Error::data(format!("{} has no group; give every row one", self.describe_row(row))));
         }
@@ -201,7 +201,7 @@ impl Dataset {
     /// Names each row.
     pub fn with_row_names<S: AsRef<str>>(self, names: impl IntoIterator<Item = S>) -> Result<Self> {
         let names: Texts = names.into_iter().map(Some).collect();
-        self.check_length("row name", names.len())?;
+        check_length("row name", names.len(), self.n_rows())?;
         Ok(Self { row_names: Some(names), ..self })
     }
 
@@ -219,9 +219,5 @@ impl Dataset {
     fn take(&self, column: ColumnRef) -> Result<(Self, String, Column)> {
         let column = self.positions([column])?[0];
         Ok((self.drop_columns([column])?, self.names().get(column).into_owned(), self.column(column)?))
-    }
-
-    fn check_length(&self, what: &str, length: usize) -> Result<()> {
-        if length == self.n_rows() { Ok(()) } else { Err(wrong_length(what, length, self.n_rows())) }
     }
 }

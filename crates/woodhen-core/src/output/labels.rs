@@ -111,6 +111,13 @@ impl Labels {
         )
     }
 
+    /// The rows of each class, ascending.
+    pub fn rows_by_class(&self) -> Vec<Vec<usize>> {
+        let mut rows = vec![Vec::new(); self.classes.len()];
+        self.indices.iter().enumerate().for_each(|(row, &class)| rows[class as usize].push(row));
+        rows
+    }
+
     /// Each row's weight times the factor of its class.
     ///
     /// # Panics

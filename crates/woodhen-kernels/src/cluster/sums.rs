@@ -11,7 +11,7 @@ use crate::{
     distance::formula::load,
     matrix::{Float, Matrix},
     memory,
-    number::Number,
+    number::two_sum,
     packed, reduce,
     simd::{self, Cpu},
     weights::RowWeights,
@@ -43,14 +43,6 @@ pub struct CentreSums {
     /// What rounding took from each of those.
     #[serde(with = "packed")]
     lost: Vec<f64>,
-}
-
-/// Knuth's two-sum: the rounded sum, and what rounding took from it.
-#[inline(always)]
-fn two_sum<N: Number>(a: N, b: N) -> (N, N) {
-    let sum = a + b;
-    let taken = sum - a;
-    (sum, (a - (sum - taken)) + (b - taken))
 }
 
 /// Adds a product, with its own rounding too where the CPU can tell that.

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Moments, Rows};
-use crate::matrix::Floats;
+use crate::{matrix::Floats, number::two_sum};
 
 /// The count, weight, mean, spread and range of one column's values, leaving out NaN.
 ///
@@ -153,12 +153,4 @@ impl Moment {
     pub fn is_constant(&self) -> bool {
         self.max <= self.min
     }
-}
-
-/// A rounded sum and its exact error.
-#[inline(always)]
-fn two_sum(a: f64, b: f64) -> (f64, f64) {
-    let sum = a + b;
-    let from_b = sum - a;
-    (sum, (a - (sum - from_b)) + (b - from_b))
 }

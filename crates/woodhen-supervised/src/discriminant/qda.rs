@@ -37,9 +37,7 @@ const REPAIR: f64 = 0.1;
 /// [`shrinkage`](Self::shrinkage) matters most, as every class needs more rows than there are columns. By
 /// default, if any class has at most two rows a column or a singular covariance, each class of `m` rows is
 /// shrunk by `d / (d + m)`, as if it had one more row for each column. A class that is still singular gets a
-/// tenth of the pooled covariance added, with a note. For `n` rows, `d` columns and `k` classes, fitting
-/// takes `n d² + k d³` time and `k d²` memory, and predicting `k d²` a row. It can go batch by batch through
-/// [`Incremental`].
+/// tenth of the pooled covariance added, with a note.
 ///
 /// For `n` rows, `d` columns and `k` classes, fitting takes `n d² + k d³` time and `k d²` memory, and
 /// predicting `k d²` a row. It can go batch by batch through [`Incremental`].

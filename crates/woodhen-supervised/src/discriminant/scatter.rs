@@ -48,13 +48,7 @@ impl ClassScatter {
             96.0 * classes.len() as f64 * width as f64,
         );
         data.monitor().check_memory(what, bytes, "use fewer classes or columns")?;
-        let mut members = vec![Vec::new(); classes.len()];
-        training
-            .target
-            .indices()
-            .iter()
-            .enumerate()
-            .for_each(|(row, &class)| members[class as usize].push(row));
+        let members = training.target.rows_by_class();
         let task = data.monitor().task("discriminant analysis", data.n_rows());
         let of_class = |class: std::ops::Range<usize>| -> Result<_> {
             let rows = Rows::only(&members[class.start]).weighted(data.weights());

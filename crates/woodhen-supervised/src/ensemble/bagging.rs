@@ -110,8 +110,7 @@ impl Bagging {
 
 /// Each class's rows, in the order of their first rows, so that the classes' names do not steer the draws.
 fn rows_by_class(labels: &Labels) -> Vec<Vec<usize>> {
-    let mut classes = vec![Vec::new(); labels.classes().len()];
-    labels.indices().iter().enumerate().for_each(|(row, &class)| classes[class as usize].push(row));
+    let mut classes = labels.rows_by_class();
     classes.sort();
     classes
 }

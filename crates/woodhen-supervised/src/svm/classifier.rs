@@ -93,8 +93,7 @@ impl Svm {
                 format!("{size}; use `Svm::linear()`, or `Svr` for a quantity"),
             ));
         }
-        let (sides, mut members) = (scheme.sides(classes.len()), vec![Vec::new(); classes.len()]);
-        labels.iter().enumerate().for_each(|(row, &class)| members[class as usize].push(row));
+        let (sides, members) = (scheme.sides(classes.len()), target.rows_by_class());
         let solved = self.options.solve(costs, &kept, sides.len(), |machine| {
             let (negative, positive) = sides[machine];
             let rows = match negative {

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use woodhen_core::{Assignments, Categorical, Dataset, Error, Label, LabelKey, Labels, Result};
+use woodhen_core::{Assignments, Categorical, Dataset, Error, Label, LabelKey, Labels, Result, check_length};
 use woodhen_kernels::weights::RowWeights;
 
-use super::check_length;
 use crate::metrics::{NO_ROWS, counting::counted_pairs, undefined};
 
 /// Known groups of rows: [`Labels`], other [`Assignments`], or a [`Dataset`] for its target and weights.
@@ -61,7 +60,7 @@ pub(super) struct Contingency {
 impl Contingency {
     pub fn new(metric: &str, truth: &impl Partition, clusters: &Assignments) -> Result<Self> {
         let (groups, weights) = (truth.groups()?, truth.row_weights());
-        check_length(clusters, groups.len())?;
+        check_length("assignment", clusters.len(), groups.len())?;
         let mut table =
             Self { classes: groups.levels().to_vec(), cells: BTreeMap::new(), total: 0.0, self_pairs: 0.0 };
         let n_classes = table.classes.len();

@@ -9,15 +9,6 @@ pub use matching::{ClassesToClusters, classes_to_clusters};
 pub use shape::{
     Scatter, calinski_harabasz, davies_bouldin, scatter, silhouette, silhouette_by, silhouettes,
 };
-use woodhen_core::{Assignments, Error, Result, display::counted};
-
-fn check_length(clusters: &Assignments, n_rows: usize) -> Result<()> {
-    if clusters.len() == n_rows {
-        return Ok(());
-    }
-    let (got, rows) = (counted(clusters.len(), "assignment"), counted(n_rows, "row"));
-    Err(Error::data(format!("got {got} for {rows}; give one for each row")))
-}
 
 /// The distinct numbers, ascending, and each number's place among them.
 fn compacted(numbers: impl Iterator<Item = usize> + Clone) -> (Vec<usize>, Vec<u32>) {

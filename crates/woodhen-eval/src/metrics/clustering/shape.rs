@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use woodhen_core::{
-    Assignments, Dataset, Dense, Distance, Matrix, Result, Schema, Space, check_dense_budget,
+    Assignments, Dataset, Dense, Distance, Matrix, Result, Schema, Space, check_dense_budget, check_length,
 };
 use woodhen_kernels::{
     cluster,
@@ -11,7 +11,7 @@ use woodhen_kernels::{
     neighbors::CentreSearch,
 };
 
-use super::{check_length, compacted};
+use super::compacted;
 use crate::metrics::undefined;
 
 const ONE_CLUSTER: &str = "there are fewer than two clusters";
@@ -26,7 +26,7 @@ struct Clustered {
 
 impl Clustered {
     fn new(data: &Dataset, assignments: &Assignments) -> Result<Self> {
-        check_length(assignments, data.n_rows())?;
+        check_length("assignment", assignments.len(), data.n_rows())?;
         let (assignments, weights) = (assignments.as_slice(), data.weights());
         let counts =
             |&row: &usize| assignments[row].is_some() && weights.is_none_or(|weights| weights[row] > 0.0);
