@@ -1,7 +1,7 @@
 //! Metrics of how well scores put one class's rows ahead of the others.
 
 use rayon::prelude::*;
-use woodhen_core::{Error, Result, display::quoted, role::Classify};
+use woodhen_core::{Error, Result, check_length, display::quoted, role::Classify};
 use woodhen_kernels::{memory, sort, weights::RowWeights};
 
 use super::{
@@ -20,7 +20,6 @@ pub(super) struct Step {
 }
 
 /// A two-class problem: which rows are positive, and how they were scored.
-#[derive(Default)]
 pub(super) struct Contest {
     positive: Vec<bool>,
     scores: Vec<f64>,
@@ -29,32 +28,13 @@ pub(super) struct Contest {
 }
 
 impl Contest {
-    /// One class against one other.
-    fn between(evidence: &ClassEvidence, class: usize, rival: usize) -> Result<Self> {
-        let mut contest = Self::named(evidence, class);
-        for (row, (scores, &actual)) in evidence.scores()?.zip(evidence.truth()).enumerate() {
-            if actual as usize == class || actual as usize == rival {
-                contest.positive.push(actual as usize == class);
-                contest.scores.push(scores[class]);
-                if let Some(weights) = evidence.weights() {
-                    contest.weights.get_or_insert_default().push(weights[row]);
-                }
-            }
-        }
-        Ok(contest)
-    }
-
     pub fn against_rest(evidence: &ClassEvidence, class: usize) -> Result<Self> {
         Ok(Self {
             positive: evidence.truth().iter().map(|&actual| actual == class as u32).collect(),
             scores: memory::collected(evidence.scores()?.map(|scores| scores[class])),
             weights: evidence.weights().map(<[f64]>::to_vec),
-            ..Self::named(evidence, class)
+            name: format!("class {}", quoted(&evidence.classes()[class])),
         })
-    }
-
-    fn named(evidence: &ClassEvidence, class: usize) -> Self {
-        Self { name: format!("class {}", quoted(&evidence.classes()[class])), ..Self::default() }
     }
 
     fn pooled(evidence: &ClassEvidence) -> Result<Self> {
@@ -107,12 +87,15 @@ impl Contest {
     }
 
     pub fn roc_area_of(&self, steps: &[Step]) -> Result<f64, Failure> {
-        let (mut wins, mut last) = (0.0, (0.0, 0.0));
+        // Losses are counted too, so that rounding cannot move a perfect ranking from 1.
+        let positives = steps.last().map_or(0.0, |step| step.positives);
+        let (mut wins, mut losses, mut last) = (0.0, 0.0, (0.0, 0.0));
         for step in steps {
-            wins += (step.negatives - last.1) * (step.positives + last.0) / 2.0;
+            let (negatives, ahead) = (step.negatives - last.1, (step.positives + last.0) / 2.0);
+            (wins, losses) = (wins + negatives * ahead, losses + negatives * (positives - ahead));
             last = (step.positives, step.negatives);
         }
-        self.share_won((wins, last.0 * last.1))
+        self.share_won((wins, wins + losses))
     }
 
     fn share_won(&self, (wins, pairs): (f64, f64)) -> Result<f64, Failure> {
@@ -193,13 +176,7 @@ fn count_below(sorted: &[u64], keys: &[u64], raise: u64) -> u64 {
 /// # Ok::<(), woodhen_core::Error>(())
 /// ```
 pub fn roc_auc(positive: &[bool], scores: &[f64]) -> Result<f64> {
-    if positive.len() != scores.len() {
-        return Err(Error::data(format!(
-            "got {} scores for {} rows; give one for each",
-            scores.len(),
-            positive.len()
-        )));
-    }
+    check_length("score", scores.len(), positive.len())?;
     let (wins, pairs) = count_wins(positive, scores)?;
     ratio(wins, pairs, "all of the rows are positive, or none")
         .map_err(|failure| failure.into_error("ROC AUC"))
@@ -243,7 +220,25 @@ impl RocAuc {
     }
 }
 
-/// The multiclass area of [`RocAuc::one_vs_one`].
+/// Once every class weighs the same, a class's area against the rest is the mean of its areas against each other.
+fn one_vs_one_area(evidence: &ClassEvidence) -> Result<f64, Failure> {
+    let counts = evidence.class_counts();
+    let classes = Vec::from_iter((0..counts.len()).filter(|&class| occurs(&counts[class])));
+    if classes.len() < 2 {
+        return Err(Failure::Undefined("fewer than two classes occur".into()));
+    }
+    let share = |(row, &class): (usize, &u32)| match &counts[class as usize] {
+        own if occurs(own) => evidence.weight(row) / own.actual(),
+        _ => 0.0,
+    };
+    let shares: Vec<f64> = evidence.truth().iter().enumerate().map(share).collect();
+    let area = |&class: &usize| {
+        Contest { weights: Some(shares.clone()), ..Contest::against_rest(evidence, class)? }.roc_area()
+    };
+    Ok(classes.iter().map(area).sum::<Result<f64, _>>()? / classes.len() as f64)
+}
+
+/// The multiclass area of [`RocAuc::one_vs_one`]. For `n` rows and `k` classes it takes `k n log n` time.
 #[derive(Clone, Copy, Debug)]
 pub struct OneVsOneRocAuc;
 impl_metric!(
@@ -253,14 +248,7 @@ impl_metric!(
     higher = true,
     Ranking,
     Scale::UNIT,
-    {
-        let counts = evidence.class_counts();
-        let classes = || (0..counts.len()).filter(|&class| occurs(&counts[class]));
-        let pairs = classes().flat_map(|a| classes().filter(move |&b| b != a).map(move |b| (a, b)));
-        let areas = pairs.map(|(class, rival)| Contest::between(evidence, class, rival)?.roc_area());
-        let areas = areas.collect::<Result<Vec<f64>, _>>()?;
-        ratio(areas.iter().sum(), areas.len() as f64, "fewer than two classes occur")
-    }
+    one_vs_one_area(evidence)
 );
 
 /// The area under the precision-recall curve, as a sum of steps with no interpolation.

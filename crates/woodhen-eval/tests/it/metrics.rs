@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use woodhen_check::assert_within;
 use woodhen_core::{
-    ErrorKind, Levels, Probabilities,
+    Classification, ErrorKind, Levels, Probabilities,
     ndarray::array,
     role::{Classify, Regress},
 };
@@ -131,6 +131,27 @@ fn textbook_examples() {
 }
 
 #[test]
+fn precision_and_recall_are_not_swapped() {
+    let evidence = Truth::labels([1, 1, 1, 0]).unwrap().predicted([1, 0, 0, 0]).unwrap();
+    assert_eq!(evidence.score(Precision::of(1)).unwrap(), 1.0);
+    assert_eq!(evidence.score(Recall::of(1)).unwrap(), 1.0 / 3.0);
+}
+
+#[test]
+fn a_perfect_ranking_of_many_classes_has_an_area_of_exactly_one() {
+    let truth = Vec::from_iter((0..700_usize).map(|row| row % 300));
+    let mut shares = vec![0.0; 700 * 300];
+    for (row, &class) in truth.iter().enumerate() {
+        let doubt = row as f64 / 2000.0;
+        (shares[row * 300 + class], shares[row * 300 + (class + row % 7 + 1) % 300]) = (1.0 - doubt, doubt);
+    }
+    let classes = Levels::new((0..300).map(|class| class.to_string())).unwrap();
+    let answer = Classification::new(Probabilities::from_rows(classes, shares).unwrap());
+    let evidence = Truth::labels(truth).unwrap().classified(&answer).unwrap();
+    assert_eq!(evidence.score(RocAuc::one_vs_one()).unwrap(), 1.0);
+}
+
+#[test]
 fn macro_f1_averages_each_class_s_own_score() {
     let evidence =
         Truth::labels(["a", "a", "a", "b", "c"]).unwrap().predicted(["a", "b", "b", "b", "c"]).unwrap();
@@ -238,6 +259,22 @@ proptest! {
         let pairs = rows.iter().filter(|a| a.0).flat_map(|a| rows.iter().filter(|b| !b.0).map(move |b| a.1.cmp(&b.1) as i32 + 1));
         let (halves, count) = pairs.fold((0, 0), |(halves, count), won| (halves + won, count + 1));
         prop_assert_eq!(roc_auc(&positive, &scores).ok(), (count > 0).then(|| f64::from(halves) / 2.0 / f64::from(count)));
+    }
+
+    #[test]
+    fn the_one_vs_one_area_is_the_mean_over_pairs(rows in prop::collection::vec((0..5_usize, [1..4_u8, 1..4, 1..4, 1..4, 1..4]), 1..40)) {
+        let shares = Vec::from_iter(rows.iter().map(|row| row.1.map(|votes| f64::from(votes) / f64::from(row.1.iter().sum::<u8>()))));
+        let area = |(class, rival): (usize, usize)| {
+            let pair = rows.iter().zip(&shares).filter(|(row, _)| [class, rival].contains(&row.0));
+            let (positive, scores): (Vec<bool>, Vec<f64>) = pair.map(|(row, shares)| (row.0 == class, shares[class])).unzip();
+            roc_auc(&positive, &scores).ok()
+        };
+        let areas = Vec::from_iter((0..25).map(|at| (at / 5, at % 5)).filter_map(area));
+        let shares = Probabilities::from_rows(Levels::new(["0", "1", "2", "3", "4"]).unwrap(), shares.concat()).unwrap();
+        match Truth::labels(rows.iter().map(|row| row.0)).unwrap().probabilities(&shares).unwrap().score(RocAuc::one_vs_one()) {
+            Ok(found) => prop_assert!((found - areas.iter().sum::<f64>() / areas.len() as f64).abs() < 1e-12),
+            Err(error) => prop_assert!(areas.is_empty() && error.kind() == ErrorKind::Undefined),
+        }
     }
 
     #[test]
