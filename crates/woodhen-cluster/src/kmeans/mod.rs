@@ -4,12 +4,13 @@ mod lloyd;
 mod mini_batch;
 mod model;
 mod passes;
+mod points;
 mod seeding;
 mod step;
 
-use lloyd::{Points, Run};
 pub use model::KMeansModel;
 pub use passes::register_passes;
+use points::{Points, Run};
 pub(crate) use seeding::Lottery;
 use serde::{Deserialize, Serialize};
 use step::LloydStep;

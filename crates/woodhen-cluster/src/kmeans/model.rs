@@ -11,7 +11,7 @@ use woodhen_core::{
 };
 use woodhen_kernels::{matrix::Floats, neighbors::CentreFinder};
 
-use super::{Geometry, Points, Run, lloyd::unit_scale};
+use super::{Geometry, Points, Run, points::unit_scale};
 use crate::{
     Profile,
     rows::{Skipped, StoredCells, unused_clusters},

@@ -198,3 +198,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn labels_are_recoded_by_name_and_scaled_by_class() {
+    let labels = woodhen_core::Labels::from_names(["b", "a", "b"]).unwrap();
+    let levels = |names: [&str; 3]| woodhen_core::Levels::new(names).unwrap();
+    assert_eq!(labels.clone().recoded(&levels(["a", "b", "c"])).unwrap().indices(), [1, 0, 1]);
+    assert_eq!(labels.clone().recoded(&levels(["a", "c", "d"])).unwrap_err().value(), Some("b"));
+    let recoded = labels.recoded(&levels(["b", "c", "a"])).unwrap();
+    assert_eq!(recoded.rows_by_class(), [vec![0, 2], vec![], vec![1]]);
+    assert_eq!(recoded.scaled_weights(Some(&[1.0, 2.0, 3.0]), &[10.0, 0.0, 0.5]), [10.0, 1.0, 30.0]);
+}

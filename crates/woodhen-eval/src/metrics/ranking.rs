@@ -231,9 +231,11 @@ fn one_vs_one_area(evidence: &ClassEvidence) -> Result<f64, Failure> {
         own if occurs(own) => evidence.weight(row) / own.actual(),
         _ => 0.0,
     };
-    let shares: Vec<f64> = evidence.truth().iter().enumerate().map(share).collect();
+    // With one rival there is nothing to balance, and rows with no weights are ranked faster.
+    let shares = (classes.len() > 2).then(|| Vec::from_iter(evidence.truth().iter().enumerate().map(share)));
     let area = |&class: &usize| {
-        Contest { weights: Some(shares.clone()), ..Contest::against_rest(evidence, class)? }.roc_area()
+        let contest = Contest::against_rest(evidence, class)?;
+        Contest { weights: shares.clone().or(contest.weights), ..contest }.roc_area()
     };
     Ok(classes.iter().map(area).sum::<Result<f64, _>>()? / classes.len() as f64)
 }
