@@ -2,13 +2,14 @@
 //!
 //! The least error of the first `end` values in `k` bins is the least, over each `start` of the last bin,
 //! of that bin's error plus the least error of the first `start` values in `k - 1` bins. The best start
-//! never falls as `end` rises, so halving the ends also divides the starts.
+//! never falls as `end` rises, so halving the ends also divides the starts. Only the ends within
+//! [`fences`] are tried.
 
 use std::ops::Range;
 
 use woodhen_core::{Monitor, Result, check_dense_budget};
 
-use super::{between, tally::Tally};
+use super::{between, fences::fences, tally::Tally};
 
 /// Fewer ends than this are not worth a task, or a look at the monitor.
 const ENDS_PER_TASK: usize = 1 << 13;
@@ -31,21 +32,20 @@ pub(super) fn cuts(tally: &Tally, bins: usize, monitor: &Monitor) -> Result<Vec<
         sums = sums.joined(points.sums(at..at + 1));
         *error = sums.error();
     }
-    let mut starts = Vec::new();
-    for bin in 2..=bins {
+    let (fences, mut starts) = (fences(&values, &tally.weights, bins, monitor)?, Vec::new());
+    for pair in fences.windows(2) {
         monitor.check()?;
-        let ends = if bin == bins { count } else { bin }..count + 1;
-        let (mut next, mut best) = (vec![0.0; count + 1], vec![0; count + 1]);
-        let layer = Layer { points, before: &errors, monitor };
-        let (reach, shared) = ((bin - 1, count - 1), Sums::default());
-        layer.solve(ends.start, &mut next[ends.clone()], &mut best[ends], reach, shared);
-        errors = next;
-        starts.push(best);
+        let (reach, ends) = ((*pair[0].start(), *pair[0].end()), pair[1].clone());
+        let (mut next, mut best) = (vec![0.0; ends.clone().count()], vec![0; ends.clone().count()]);
+        let shared = points.sums(reach.1 + 1..ends.start() - 1);
+        Layer { points, before: &errors, monitor }.solve(*ends.start(), &mut next, &mut best, reach, shared);
+        errors[ends.clone()].copy_from_slice(&next);
+        starts.push((*ends.start(), best));
     }
     monitor.check()?;
 
     let mut edges = vec![count];
-    starts.iter().rev().for_each(|best| edges.push(best[edges[edges.len() - 1]] as usize));
+    starts.iter().rev().for_each(|(first, best)| edges.push(best[edges[edges.len() - 1] - first] as usize));
     edges.push(0);
     edges.reverse();
     let mean = |span: &[usize]| points.sums(span[0]..span[1]).mean() / scale;

@@ -1,6 +1,7 @@
 //! Numbers as intervals.
 
 mod chi_merge;
+mod fences;
 mod frequency;
 mod k_means;
 mod mdl;
@@ -75,8 +76,8 @@ impl Discretize {
 
     /// Finds the bins of least squared distance from their means, exactly, and cuts midway between the means.
     ///
-    /// For `m` different values it takes time `bins * m * log(m)` and memory `bins * m`. The dynamic
-    /// programme is that of Wang and Song, "Ckmeans.1d.dp" (2011).
+    /// For `m` different values it takes at most time `bins * m * log(m)` and memory `bins * m`. The
+    /// dynamic programme is that of Wang and Song, "Ckmeans.1d.dp" (2011).
     pub fn k_means(bins: usize) -> Self {
         Self(Method::KMeans(bins))
     }

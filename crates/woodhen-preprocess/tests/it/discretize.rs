@@ -122,6 +122,13 @@ fn k_means_is_exact() {
         let (count, far) = (2 + round % 6, if round % 2 == 0 { 0.0 } else { 1e12 });
         let mut draw = |at: usize| (4.0 * stream.random::<f64>()).exp().floor() + far * (at % 2) as f64;
         let mut values: Vec<f64> = (0..20 + round).map(&mut draw).collect();
+        // With this many values, most places for each cut are ruled out first.
+        if round >= 32 {
+            let spread = |draw: f64| {
+                [draw, draw.powi(4), (3.0 * draw).floor() + draw, (draw - 0.5).powi(3)][round / 2 % 4]
+            };
+            values.extend((0..240).map(|_| 60.0 * spread(stream.random())));
+        }
         values.sort_by(f64::total_cmp);
         let mut least: Vec<f64> = (0..=values.len()).map(|end| error(&values[..end])).collect();
         for _ in 1..count {
