@@ -91,8 +91,11 @@ pub fn pairs(pairs: &mut [Pair]) {
 pub fn order(values: &[f64]) -> Vec<Pair> {
     assert!(u32::try_from(values.len()).is_ok(), "at most {} values", u32::MAX);
     let mut sorted = crate::memory::with_capacity(values.len());
-    let numbered = values.par_iter().enumerate().with_min_len(1 << 16);
-    numbered.map(|(at, &value)| Pair::new(key(value), at as u32)).collect_into_vec(&mut sorted);
+    let pair = |(at, &value): (usize, &f64)| Pair::new(key(value), at as u32);
+    match values.len() {
+        ..0x2_0000 => sorted.extend(values.iter().enumerate().map(pair)),
+        _ => values.par_iter().enumerate().with_min_len(1 << 16).map(pair).collect_into_vec(&mut sorted),
+    }
     pairs(&mut sorted);
     sorted
 }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     elementwise::Exp,
-    simd::{self, prefetch},
+    simd::{self, prefetch, set_bits},
 };
 
 /// The gradient, the curvature and the number of some rows, which one vector instruction adds up. The
@@ -47,6 +47,21 @@ macro_rules! impl_arithmetic {
 impl_arithmetic! {
     Add::add, AddAssign::add_assign, wrapping_add;
     Sub::sub, SubAssign::sub_assign, wrapping_sub;
+}
+
+impl Sum {
+    /// Takes each bin of `part` from that of `whole`.
+    #[inline]
+    pub fn subtract_bins(whole: &mut [Self], part: &[Self]) {
+        #[inline(always)]
+        fn subtract(whole: &mut [Sum], part: &[Sum]) {
+            whole.iter_mut().zip(part).for_each(|(whole, part)| *whole -= *part);
+        }
+        simd::vectorize(
+            #[inline(always)]
+            |_| subtract(whole, part),
+        );
+    }
 }
 
 impl std::iter::Sum for Sum {
@@ -173,40 +188,61 @@ impl Demands {
     /// more than `to_beat`: that score, the last bin on the left, and the left side's sum.
     pub fn best_cut(self, bins: &[Sum], start: Sum, total: Sum, to_beat: f64) -> Option<(f64, usize, Sum)> {
         if bins.len() <= 8 {
-            return self.best_cut_of::<8>(bins, start, total, to_beat);
+            return self.best_cut_after::<8>(bins, [(1 << bins.len()) - 1, 0, 0, 0], start, total, to_beat);
         }
         simd::vectorize(
             #[inline(always)]
-            |_| self.best_cut_of::<{ MOST_BINS + 1 }>(bins, start, total, to_beat),
+            |_| {
+                // A cut after an empty bin repeats the one before, and a small leaf has many.
+                let mut held = [1, 0, 0, 0];
+                for (held, bins) in held.iter_mut().zip(bins.chunks(64)) {
+                    for (at, bin) in bins.iter().enumerate() {
+                        *held |= u64::from(bin.0[1] != 0) << at;
+                    }
+                }
+                match held.iter().map(|bits| bits.count_ones()).sum::<u32>() {
+                    ..=8 => self.best_cut_after::<8>(bins, held, start, total, to_beat),
+                    9..=48 => self.best_cut_after::<48>(bins, held, start, total, to_beat),
+                    _ => self.best_cut_after::<{ MOST_BINS + 1 }>(bins, held, start, total, to_beat),
+                }
+            },
         )
     }
 
+    /// Tries the cut after each of the at most `N` bins that have a bit in `held`.
     #[inline(always)]
-    fn best_cut_of<const N: usize>(
+    fn best_cut_after<const N: usize>(
         self,
         bins: &[Sum],
+        held: [u64; (MOST_BINS + 1) / 64],
         start: Sum,
         total: Sum,
         to_beat: f64,
     ) -> Option<(f64, usize, Sum)> {
-        let (mut lefts, mut left) = ([Sum::default(); N], start);
-        let bins = &bins[..bins.len().min(N)];
-        for (at, &bin) in bins.iter().enumerate() {
-            left += bin;
-            lefts[at] = left;
+        let (mut lefts, mut left, mut count) = ([Sum::default(); N], start, 0);
+        for (bins, bits) in bins.chunks(64).zip(held) {
+            for at in set_bits(bits) {
+                left += bins[at];
+                lefts[count] = left;
+                count += 1;
+            }
         }
-        let left = |at: usize| lefts[at];
         // Scores are not negative, so their bits order as they do, and integers vectorise.
-        let mut best = 0;
-        for at in 0..bins.len() {
-            best = best.max(self.judge(left(at), total).to_bits() as i64);
+        let (mut scores, mut best) = ([0.0; N], 0);
+        for at in 0..count.next_multiple_of(8).min(N) {
+            scores[at] = self.judge(lefts[at], total);
+            best = best.max(scores[at].to_bits() as i64);
         }
         let best = f64::from_bits(best as u64);
         if best <= to_beat * Self::TIE {
             return None;
         }
-        let first = (0..bins.len()).find(|&at| self.judge(left(at), total) * Self::TIE >= best)?;
-        Some((best, first, left(first)))
+        let (winner, mut left) = (lefts[scores.iter().position(|score| score * Self::TIE >= best)?], start);
+        let reaches_it = |&bin: &Sum| {
+            left += bin;
+            left.0[1] == winner.0[1]
+        };
+        Some((best, bins.iter().position(reaches_it)?, winner))
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@
 mod bins;
 mod histogram;
 mod impurity;
+mod random;
 mod ranks;
 mod search;
 mod sieve;
@@ -15,6 +16,7 @@ mod walk;
 
 pub use bins::{Binned, Coding, MOST_BINS};
 pub use histogram::{Demands, Gathered, Packing, Sum, logistic_sums};
+pub use random::{Judged, RandomCut, RandomSearch};
 pub use ranks::{Division, LANES, Lane, Ranks, partition};
 pub use search::{Cut, Search};
 pub use sieve::Sieve;

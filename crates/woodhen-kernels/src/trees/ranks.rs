@@ -19,16 +19,16 @@ pub const LANES: usize = 8;
 
 /// Calls a function whose first generic argument is a number of lanes.
 macro_rules! for_lanes {
-    ($count:expr, $function:ident $(::<$other:ty>)? ($($argument:expr),*)) => {
+    ($count:expr, $function:ident $(::<$($other:ty),*>)? ($($argument:expr),*)) => {
         match $count {
-            1 => $function::<1, $($other)?>($($argument),*),
-            2 => $function::<2, $($other)?>($($argument),*),
-            3 => $function::<3, $($other)?>($($argument),*),
-            4 => $function::<4, $($other)?>($($argument),*),
-            5 => $function::<5, $($other)?>($($argument),*),
-            6 => $function::<6, $($other)?>($($argument),*),
-            7 => $function::<7, $($other)?>($($argument),*),
-            _ => $function::<8, $($other)?>($($argument),*),
+            1 => $function::<1, $($($other),*)?>($($argument),*),
+            2 => $function::<2, $($($other),*)?>($($argument),*),
+            3 => $function::<3, $($($other),*)?>($($argument),*),
+            4 => $function::<4, $($($other),*)?>($($argument),*),
+            5 => $function::<5, $($($other),*)?>($($argument),*),
+            6 => $function::<6, $($($other),*)?>($($argument),*),
+            7 => $function::<7, $($($other),*)?>($($argument),*),
+            _ => $function::<8, $($($other),*)?>($($argument),*),
         }
     };
 }
@@ -124,7 +124,7 @@ impl Ranks {
 
     /// Writes each item's rank in each lane.
     pub(super) fn gather(&self, items: &[Item], lanes: &[Lane], out: &mut [[u32; LANES]]) {
-        with_cells!(&self.cells, cells => for_lanes!(lanes.len(), gather::<_>(cells, self.width, items, lanes, out)))
+        with_cells!(&self.cells, cells => for_lanes!(lanes.len(), gather::<_, _>(cells, self.width, items, lanes, out)))
     }
 
     /// Moves the items whose key is at most `last_left` to the front.
@@ -186,12 +186,13 @@ fn rank_column<T: Float>(values: &[T], width: usize) -> (Vec<u32>, (u32, bool)) 
     (ranks, (rank, last == NAN_KEY))
 }
 
-fn gather<const N: usize, R: Copy + Into<u32>>(
+/// Writes each item's cell in each of the first `N` lanes.
+pub(super) fn gather<const N: usize, R: Copy + Into<W>, W>(
     cells: &[R],
     width: usize,
     items: &[Item],
     lanes: &[Lane],
-    out: &mut [[u32; LANES]],
+    out: &mut [[W; LANES]],
 ) {
     let columns: [usize; N] = std::array::from_fn(|lane| lanes[lane].column as usize);
     assert!(columns.iter().all(|&column| column < width));

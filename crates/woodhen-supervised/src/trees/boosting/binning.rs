@@ -74,7 +74,12 @@ fn cuts(values: &[(f64, f64)]) -> Coding {
         let (mut starts, mut start) = (vec![], 0);
         while start < values.len() && starts.len() < MOST_BINS {
             let before = if start == 0 { 0.0 } else { running[start - 1] };
-            let last = start + running[start..].partition_point(|&sum| sum - before < full);
+            // A bin is a small part of what is left, so the search starts near and widens.
+            let (rest, mut reach) = (&running[start..], 4);
+            while reach < rest.len() && rest[reach] - before < full {
+                reach *= 4;
+            }
+            let last = start + rest[..reach.min(rest.len())].partition_point(|&sum| sum - before < full);
             let stands_alone = last > start && values.get(last).is_some_and(|value| value.1 >= full);
             start = last + usize::from(!stands_alone);
             starts.push(start);

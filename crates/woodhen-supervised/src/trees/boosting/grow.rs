@@ -174,10 +174,7 @@ impl<'a> Grower<'a> {
                 _ if !wanted[1 - small] => {}
                 [Some(part), Some(whole)] => {
                     for_live_bins(binned, live, |bins| {
-                        whole[bins.clone()]
-                            .iter_mut()
-                            .zip(&part[bins])
-                            .for_each(|(whole, part)| *whole -= *part)
+                        Sum::subtract_bins(&mut whole[bins.clone()], &part[bins])
                     });
                 }
                 [_, large] => {

@@ -64,29 +64,29 @@ impl Medians {
         best
     }
 
-    /// The absolute error about the median after each item joins. A Fenwick tree over the sorted targets
-    /// holds the weights and weighted sums so far.
+    /// The absolute error about the median after each item joins. A binary tree over the sorted targets holds
+    /// the weights and weighted sums so far.
     fn errors<'a>(&self, node: Node<'_>, joining: impl Iterator<Item = &'a Pair>) -> Option<Vec<f64>> {
         let (items, count) = (node.items, node.items.len());
-        let (mut partial, mut weight, mut sum) = (vec![(0.0, 0.0); count + 1], 0.0, 0.0);
+        let (n_leaves, depth) = (count.next_power_of_two(), count.next_power_of_two().ilog2());
+        let mut tree = vec![(0_i64, 0.0); 2 * n_leaves];
         let join = |pair: &Pair| {
             let (place, added) = (self.places[pair.index as usize], items[pair.index as usize].weight);
-            let (mut at, amount) = (place + 1, added * self.sorted[place]);
-            (weight, sum) = (weight + added, sum + amount);
-            while at <= count {
-                partial[at] = (partial[at].0 + added, partial[at].1 + amount);
-                at += at & at.wrapping_neg();
+            let (whole, amount) = (added as i64, added * self.sorted[place]);
+            for level in 0..=depth {
+                let sums = &mut tree[(n_leaves + place) >> level];
+                *sums = (sums.0 + whole, sums.1 + amount);
             }
-            let (mut middle, mut weight_below, mut sum_below) = (0, 0.0, 0.0);
-            for stride in (0..=count.ilog2()).rev().map(|bit| 1 << bit) {
-                if let Some(&(more, amount)) = partial.get(middle + stride)
-                    && 2.0 * (weight_below + more) < weight
-                {
-                    (middle, weight_below, sum_below) =
-                        (middle + stride, weight_below + more, sum_below + amount);
-                }
+            let ((weight, sum), mut at, mut weight_below, mut sum_below) = (tree[1], 1, 0, 0.0);
+            // Each turn is a coin toss, so it is taken by a mask.
+            for _ in 0..depth {
+                let (more, amount) = tree[2 * at];
+                let right = (2 * (weight_below + more) - weight) >> 63;
+                weight_below += more & right;
+                sum_below += f64::from_bits(amount.to_bits() & right as u64);
+                at = 2 * at + (right & 1) as usize;
             }
-            sum - 2.0 * sum_below + self.sorted[middle] * (2.0 * weight_below - weight)
+            sum - 2.0 * sum_below + self.sorted[at - n_leaves] * (2 * weight_below - weight) as f64
         };
         let (mut errors, mut joined) = (Vec::with_capacity(count), joining.map(join));
         while errors.len() < count && !node.is_cancelled() {

@@ -84,6 +84,8 @@ enum Index {
     Columns(SortedColumns),
     /// A dense matrix's transpose, so that each column's cells are close together.
     Transposed(Dense),
+    /// Random cuts read a dense matrix as it is.
+    None,
 }
 
 /// What all the trees of one fit grow from.
@@ -114,7 +116,8 @@ impl<'a> Ground<'a> {
         examples.data.monitor().check_memory(what, 16.0 * levels as f64 * classes as f64, cure)?;
         let index = match &examples.matrix {
             Matrix::Sparse(matrix) => Index::Columns(SortedColumns::new(matrix, examples.data.monitor())?),
-            Matrix::Dense(matrix) if plan.random_cuts || plan.measure == Measure::Numbers(Loss::Absolute) => {
+            Matrix::Dense(_) if plan.random_cuts => Index::None,
+            Matrix::Dense(matrix) if plan.measure == Measure::Numbers(Loss::Absolute) => {
                 let (n_rows, width) = (matrix.n_rows(), matrix.n_columns());
                 Index::Transposed(
                     with_floats!(matrix.values(), values => Dense::new(transposed(values, width), width, n_rows)),

@@ -1,7 +1,9 @@
 //! Cuts of a numeric column that is given as a list of cells, with the zeros left out or not.
 
-use woodhen_kernels::simd::set_bits;
-use woodhen_kernels::sort::{self, NAN_KEY, Pair};
+use woodhen_kernels::{
+    sort::{self, NAN_KEY, Pair},
+    trees::RandomCut,
+};
 
 use super::scan::{Found, Node};
 use crate::trees::splits::{Parting, between};
@@ -63,75 +65,24 @@ pub(super) fn best_cut(node: Node<'_>, cells: &[Pair], room: &mut Vec<f64>) -> O
     Some(Found { gain: best_gain, left_weight, parting: Parting::Numbers { threshold, missing_right } })
 }
 
-/// A cut drawn evenly between the least and the greatest value, with missing cells on a random side.
-/// `position` says where in the node each of `values` belongs. Rows that have none hold zero.
-#[inline(always)]
-pub(super) fn random_cut(
-    node: Node<'_>,
-    values: &[f64],
-    position: impl Fn(usize) -> usize,
-    luck: u64,
-    room: &mut Vec<f64>,
-) -> Option<Found> {
+/// A random cut of cells that are not zero.
+pub(super) fn random_cut(node: Node<'_>, cells: &[Pair], luck: u64, room: &mut Vec<f64>) -> Option<Found> {
     let Node { tally, items, .. } = node;
-    let has_zeros = values.len() < items.len();
-    let (mut low, mut high, has_missing) = extent(values);
-    if has_zeros {
-        (low, high) = (low.min(0.0), high.max(0.0));
-    }
-    if low > high || (low == high && !has_missing) {
-        return None;
-    }
-    let share = (luck >> 11) as f64 / (1_u64 << 53) as f64;
-    let (threshold, missing_right) = match low.max(f64::MIN) * (1.0 - share) + high.min(f64::MAX) * share {
-        _ if low == high => (f64::INFINITY, true),
-        drawn => (if (low..high).contains(&drawn) { drawn } else { low + 0.0 }, luck & 1 == 1),
-    };
+    let values = cells.iter().map(|cell| cell.value());
+    let held = values.clone().chain((cells.len() < items.len()).then_some(0.0));
+    let (low, high) =
+        held.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)));
+    let cut = RandomCut::draw(low, high, values.clone().any(f64::is_nan), luck)?;
 
-    // Only one side is added up: the one without the zeros, or else the smaller. Sums are whole numbers,
-    // so the other follows exactly.
-    let goes_right = |value: f64| (value > threshold) | (missing_right & value.is_nan());
-    let sums_right = match has_zeros {
-        true => !goes_right(0.0),
-        false => 2 * values.iter().filter(|&&value| goes_right(value)).count() < values.len(),
-    };
+    // Only the side without the zeros is added up. Sums are whole numbers, so the other follows exactly.
+    let zeros_right = cut.sends_right(0.0);
     room.clear();
     room.resize(tally.totals().len(), 0.0);
-    for (block, values) in values.chunks(64).enumerate() {
-        let bit = |(at, &value): (usize, &f64)| u64::from(goes_right(value) == sums_right) << at;
-        let bits = values.iter().enumerate().map(bit).fold(0, |bits, bit| bits | bit);
-        for bit in set_bits(bits) {
-            tally.add(room, items, position(64 * block + bit));
-        }
+    for cell in cells.iter().filter(|cell| cut.sends_right(cell.value()) != zeros_right) {
+        tally.add(room, items, cell.index as usize);
     }
-    if sums_right {
+    if !zeros_right {
         room.iter_mut().zip(tally.totals()).for_each(|(sum, total)| *sum = total - *sum);
     }
-    let (gain, left_weight) = tally.judge(room);
-    let parting = Parting::Numbers { threshold, missing_right: has_missing.then_some(missing_right) };
-    (gain >= 0.0).then_some(Found { gain, left_weight, parting })
-}
-
-/// The least and the greatest value, and whether any is missing.
-#[inline(always)]
-fn extent(values: &[f64]) -> (f64, f64, bool) {
-    let widen = |(low, high, has_missing): (f64, f64, bool), &value: &f64| {
-        (
-            if value < low { value } else { low },
-            if value > high { value } else { high },
-            has_missing | value.is_nan(),
-        )
-    };
-    let none = (f64::INFINITY, f64::NEG_INFINITY, false);
-    if values.len() < 16 {
-        return values.iter().fold(none, widen);
-    }
-    // Whole numbers in the values' order, unlike floats, may be compared in any order and so side by side.
-    let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
-    let keys = values.iter().map(|value| flip(value.to_bits() as i64));
-    let (low, high) = keys.fold((i64::MAX, i64::MIN), |(low, high), key| (low.min(key), high.max(key)));
-    match [low, high].map(|key| f64::from_bits(flip(key) as u64)) {
-        [low, high] if low <= high => (low, high, false),
-        _ => values.iter().fold(none, widen),
-    }
+    Found::at_random(cut, tally.judge(room))
 }

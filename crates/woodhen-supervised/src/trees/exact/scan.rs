@@ -5,9 +5,8 @@ use std::ops::Range;
 use woodhen_core::{Dense, Matrix, Sparse};
 use woodhen_kernels::{
     matrix::Float,
-    simd,
     sort::{self, Pair},
-    trees::{Item, LANES, Lane, Ranks, Search, Split, Tally, partition},
+    trees::{Item, LANES, Lane, RandomCut, RandomSearch, Ranks, Search, Split, Tally, partition},
     with_floats,
 };
 
@@ -45,6 +44,20 @@ pub(super) struct Found {
     pub gain: f64,
     pub left_weight: f64,
     pub parting: Parting,
+}
+
+impl Found {
+    /// A random cut with its gain and left weight, unless it leaves a side too small.
+    pub fn at_random(
+        RandomCut { threshold, missing_right }: RandomCut,
+        (gain, left_weight): (f64, f64),
+    ) -> Option<Self> {
+        (gain >= 0.0).then_some(Self {
+            gain,
+            left_weight,
+            parting: Parting::Numbers { threshold, missing_right },
+        })
+    }
 }
 
 /// The columns to search.
@@ -97,12 +110,12 @@ impl Columns<'_> {
 #[derive(Default)]
 pub(super) struct Scanner {
     search: Search,
+    random: RandomSearch,
     subsets: Subsets,
     sums: Vec<f64>,
     /// One column's values and their positions in the node. Rows that are left out hold zero.
     cells: Vec<Pair>,
-    /// One column's values alone, for a random cut.
-    values: Vec<f64>,
+
     /// Cells of several columns of a sparse matrix, led by each column's place among them.
     mixed_cells: Vec<(u32, Pair)>,
     /// A mark for each row and each column of a sparse matrix, all zero between uses.
@@ -117,42 +130,43 @@ impl Scanner {
             (Index::Columns(sorted), Matrix::Sparse(matrix)) => {
                 self.scan_sparse(node, matrix, sorted, columns, contest)
             }
-            (Index::Transposed(matrix), _) if node.ground.plan.random_cuts => simd::vectorize(
-                #[inline(always)]
-                |_| self.cut_at_random(node, matrix, columns, contest),
-            ),
+            (Index::None, Matrix::Dense(matrix)) => self.cut_at_random(node, matrix, columns, contest),
             _ => columns.iter().for_each(|entrant| self.scan_dense(node, entrant, contest)),
         }
     }
 
-    #[inline(always)]
     fn cut_at_random(
         &mut self,
         node: Node<'_>,
-        transposed: &Dense,
+        matrix: &Dense,
         columns: &Columns<'_>,
         contest: &mut Contest,
     ) {
-        let n_rows = transposed.n_columns();
-        for entrant in columns.iter() {
+        let (mut lanes, mut luck, mut places, mut count) =
+            ([Lane::default(); LANES], [0; LANES], [0; LANES], 0);
+        for (at, entrant) in columns.iter().enumerate() {
             if node.ground.examples.categories(entrant.column).is_some() {
                 self.scan_dense(node, entrant, contest);
-                continue;
+            } else {
+                (lanes[count].column, luck[count], places[count]) = (entrant.column as u32, entrant.luck, at);
+                count += 1;
             }
-            if node.items.len() > MANY_ROWS && node.is_cancelled() {
-                return;
-            }
-            self.values.resize(node.items.len(), 0.0);
-            with_floats!(transposed.values(), cells => {
-                let cells = &cells[entrant.column * n_rows..][..n_rows];
-                for (value, item) in self.values.iter_mut().zip(node.items) {
-                    *value = cells[item.row as usize].to_f64();
+            if count == LANES || count > 0 && at + 1 == columns.len() {
+                if node.items.len() > MANY_ROWS && node.is_cancelled() {
+                    return;
                 }
-            });
-            entrant.offer(
-                numbers::random_cut(node, &self.values, |at| at, entrant.luck, &mut self.sums),
-                contest,
-            );
+                let judged = self.random.judge(matrix, node.tally, node.items, &lanes[..count], &luck);
+                let gains = judged.iter().flatten().map(|(_, (gain, _))| *gain);
+                // Offers that cannot win are not made.
+                let bar = contest.to_beat().map_or(0.0, |to_beat| gains.fold(to_beat, f64::max));
+                for (&place, judged) in places.iter().zip(judged) {
+                    let judged = judged.filter(|(_, (gain, _))| *gain >= bar);
+                    columns
+                        .get(place)
+                        .offer(judged.and_then(|(cut, verdict)| Found::at_random(cut, verdict)), contest);
+                }
+                count = 0;
+            }
         }
     }
 
@@ -282,17 +296,7 @@ impl Scanner {
         let luck = node.ground.plan.random_cuts.then_some(luck);
         let found = match (node.ground.examples.categories(column), luck, node.medians) {
             (Some(count), ..) => self.subsets.best(node, &self.cells, count, luck, contest.to_beat()),
-            (None, Some(luck), _) => {
-                self.values.clear();
-                self.values.extend(self.cells.iter().map(|cell| sort::value(cell.key())));
-                numbers::random_cut(
-                    node,
-                    &self.values,
-                    |at| self.cells[at].index as usize,
-                    luck,
-                    &mut self.sums,
-                )
-            }
+            (None, Some(luck), _) => numbers::random_cut(node, &self.cells, luck, &mut self.sums),
             (None, None, Some(medians)) => medians.best_cut(node, &self.cells, |value| value),
             (None, None, None) => numbers::best_cut(node, &self.cells, &mut self.sums),
         };
@@ -315,12 +319,14 @@ impl Scanner {
             cells.iter().for_each(|cell| marks[cell.index as usize] = 0);
             return n_left;
         }
-        if let Index::Transposed(matrix) = &ground.index {
-            return with_floats!(matrix.values(), cells => {
-                let cells = &cells[split.column * matrix.n_columns()..];
-                partition(items, |row| !split.sends_right(cells[row].to_f64()))
-            });
+        match &ground.examples.matrix {
+            Matrix::Dense(matrix) => with_floats!(matrix.values(), cells => {
+                let (cells, width) = (&cells[split.column..], matrix.n_columns());
+                partition(items, |row| !split.sends_right(cells[row * width].to_f64()))
+            }),
+            Matrix::Sparse(matrix) => {
+                partition(items, |row| !split.sends_right(matrix.get(row, split.column)))
+            }
         }
-        partition(items, |row| !split.sends_right(ground.examples.cell(row, split.column)))
     }
 }
