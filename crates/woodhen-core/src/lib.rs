@@ -23,8 +23,8 @@ mod split;
 pub use budget::{DENSE_BUDGET_BYTES, check_budget, check_dense_budget, check_dense_copies};
 pub use data::{
     Block, Categorical, ClassWeights, Column, ColumnRef, ColumnSummary, Contents, Dataset, Features, Kind,
-    Label, LabelKey, Levels, MAX_COLUMNS, Matching, Names, Notation, Schema, Summary, Texts, Training, Value,
-    check_length,
+    Label, LabelKey, Levels, MAX_COLUMNS, Matching, Names, Notation, Quantity, Schema, Summary, Texts,
+    Training, Value, check_length,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use estimator::{

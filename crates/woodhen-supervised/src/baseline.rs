@@ -1,12 +1,12 @@
 //! Models that ignore the features. A model worth keeping beats them.
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, ClassScores, ClassWeights, Classification, Classifier, ClassifierModel, Dataset, Error, Labels,
-    Levels, Loadable, Model, Registry, Regressor, RegressorModel, Result, RowClassifier, RowRegressor, Saved,
-    Schema, Training,
+    AnyModel, ClassScores, ClassWeights, Classification, Classifier, ClassifierModel, Column, Dataset, Error,
+    Labels, Levels, Loadable, Model, Registry, Regressor, RegressorModel, Result, RowClassifier,
+    RowRegressor, Saved, Schema, Training,
     display::{Table, number, quoted, write_notes},
 };
 use woodhen_kernels::{reduce::sum_pairs, weights::RowWeights};
@@ -163,15 +163,24 @@ impl Regressor for MeanValue {
 
     fn fit(&self, data: &Dataset) -> Result<MeanValueModel> {
         let Training { data, inputs, .. } = Training::supervised(data)?;
-        let (target, weights) = (data.target_numbers()?, data.weights());
-        let total = weights.total(target.len());
-        let mean_from = |origin: f64| {
-            origin + sum_pairs(&target, &target, weights, move |value, _| value - origin) / total
+        // An infinite target spoils the mean, so it is looked for only then.
+        let target = match data.target() {
+            Some(Column::Numeric(numbers)) => Cow::Borrowed(&numbers[..]),
+            _ => data.target_numbers()?,
         };
-        // The second pass recovers what the first lost to rounding.
-        match mean_from(mean_from(0.0)) {
+        let weights = data.weights();
+        let mean_from = |origin: f64, values: &[f64]| {
+            origin
+                + sum_pairs(values, values, weights, move |value, _| value - origin)
+                    / weights.total(values.len())
+        };
+        // Measuring from a rough mean loses little to rounding. If rows weigh the same, a few give one.
+        let rough =
+            mean_from(0.0, if weights.is_some() { &target } else { &target[..target.len().min(4096)] });
+        let overflow = || Error::data("the target's mean overflows; divide the target by a constant");
+        match mean_from(rough, &target) {
             mean if mean.is_finite() => Ok(MeanValueModel { inputs, mean }),
-            _ => Err(Error::data("the target's mean overflows; divide the target by a constant")),
+            _ => data.target_numbers().and(Err(overflow())),
         }
     }
 }

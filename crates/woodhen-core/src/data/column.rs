@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use woodhen_kernels::reduce::count_pairs;
 
-use super::{Categorical, Label, Levels, Texts, Value};
+use super::{Categorical, Label, Levels, Quantity, Texts, Value};
 use crate::{Error, Result, display::quoted};
 
 /// What a column holds.
@@ -67,8 +67,8 @@ pub enum Column {
 
 impl Column {
     /// A column of numbers. `None` and NaN are missing.
-    pub fn numeric<N: Into<Option<f64>>>(cells: impl IntoIterator<Item = N>) -> Self {
-        Self::Numeric(cells.into_iter().map(|cell| cell.into().unwrap_or(f64::NAN)).collect())
+    pub fn numeric<N: Quantity>(cells: impl IntoIterator<Item = N>) -> Self {
+        Self::Numeric(N::numbers(cells.into_iter()))
     }
 
     /// A column of unordered categories. `None` is missing.

@@ -37,7 +37,7 @@ pub use schema::Schema;
 pub use summary::{ColumnSummary, Contents, Summary};
 pub use texts::Texts;
 pub use training::{ClassWeights, Training};
-pub use value::{ColumnRef, Label, LabelKey, Value};
+pub use value::{ColumnRef, Label, LabelKey, Quantity, Value};
 
 use crate::{Error, Monitor, Result, display::counted};
 

@@ -2,9 +2,9 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use woodhen_kernels::{reduce::position, weights::RowWeights};
+use woodhen_kernels::{memory, reduce::position, weights::RowWeights};
 
-use super::{Categorical, Column, ColumnRef, Dataset, Label, Texts, Value, check_length};
+use super::{Categorical, Column, ColumnRef, Dataset, Label, Quantity, Texts, Value, check_length};
 use crate::{Error, Labels, Result, display::quoted};
 
 impl Dataset {
@@ -24,10 +24,7 @@ impl Dataset {
     }
 
     /// Sets each row's number to predict, with `None` or NaN where it is unknown.
-    pub fn with_target_values<N: Into<Option<f64>>>(
-        self,
-        values: impl IntoIterator<Item = N>,
-    ) -> Result<Self> {
+    pub fn with_target_values<N: Quantity>(self, values: impl IntoIterator<Item = N>) -> Result<Self> {
         self.with_target_column("target", Column::numeric(values))
     }
 
@@ -99,7 +96,7 @@ impl Dataset {
 
     /// Each row's target as a finite number. Every row must have one.
     pub fn target_values(&self) -> Result<Vec<f64>> {
-        self.target_numbers().map(Cow::into_owned)
+        self.target_numbers().map(|numbers| memory::collected(numbers.iter().copied()))
     }
 
     /// As [`target_values`](Self::target_values), without a copy if the target is stored as numbers.

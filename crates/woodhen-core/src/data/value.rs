@@ -114,6 +114,55 @@ impl<T: Label> Label for Option<T> {
     }
 }
 
+/// A numeric cell or target: a float, an integer that `f64` holds exactly, or an `Option<f64>`.
+pub trait Quantity: Sized {
+    /// The number, or NaN if it is missing.
+    fn number(self) -> f64;
+
+    /// The number of each of `cells`.
+    #[doc(hidden)]
+    fn numbers(cells: impl Iterator<Item = Self>) -> Vec<f64> {
+        cells.map(Self::number).collect()
+    }
+}
+
+impl Quantity for f64 {
+    #[inline]
+    fn number(self) -> f64 {
+        self
+    }
+
+    // Unlike a map, this takes over a vector without reading it.
+    fn numbers(cells: impl Iterator<Item = Self>) -> Vec<f64> {
+        cells.collect()
+    }
+}
+
+macro_rules! impl_quantity {
+    ($($quantity:ty),*) => {$(
+        impl Quantity for $quantity {
+            #[inline]
+            fn number(self) -> f64 {
+                self.into()
+            }
+        }
+    )*};
+}
+impl_quantity!(f32, u8, u16, u32, i8, i16, i32);
+
+impl<T: Quantity + Copy> Quantity for &T {
+    fn number(self) -> f64 {
+        T::number(*self)
+    }
+}
+
+impl Quantity for Option<f64> {
+    #[inline]
+    fn number(self) -> f64 {
+        self.unwrap_or(f64::NAN)
+    }
+}
+
 /// A column's name, or its position counting from 0.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ColumnRef {
