@@ -56,25 +56,25 @@ impl_exp!(f32, degree 7, from -86.5 to 89.0, ln2 0.693_359_4 + -2.121_944_4e-4);
 impl_exp!(f64, degree 13, from -707.5 to 710.0, ln2 0.693_147_180_369_123_8 + 1.908_214_929_270_587_7e-10);
 
 /// The logarithm of a number above zero, within a unit in the last place, for use in a plain loop inside
-/// [`simd::vectorize`]. Infinity and NaN pass through. Every level gives the same bits.
+/// [`simd::vectorize`]. Infinity and NaN pass through.
 #[inline(always)]
-pub fn ln(value: f64) -> f64 {
+pub fn ln(cpu: Cpu, value: f64) -> f64 {
     const LIFT: u32 = 54;
     let tiny = value < f64::MIN_POSITIVE;
     let (power, fraction) = near_one(if tiny { value * (1_u64 << LIFT) as f64 } else { value });
     let exponent = exponent(power) - if tiny { f64::from(LIFT) } else { 0.0 };
-    let result = ln_of_parts(exponent, fraction - 1.0);
+    let result = ln_of_parts(cpu, exponent, fraction - 1.0);
     if value < f64::INFINITY { result } else { value }
 }
 
 /// As [`ln`] of one more than a number above -1, without the error of adding that one.
 #[inline(always)]
-pub fn ln_1p(value: f64) -> f64 {
+pub fn ln_1p(cpu: Cpu, value: f64) -> f64 {
     let sum = 1.0 + value;
     let (power, fraction) = near_one(sum);
     // What the sum lost, on the fraction's scale. Twice the inverse power is a float even for the greatest.
-    let lost = (value - (sum - 1.0)) * (0.5 * f64::from_bits(2.0_f64.to_bits().wrapping_sub(power)));
-    let result = ln_of_parts(exponent(power), (fraction - 1.0) + lost);
+    let (lost, inverse) = (value - (sum - 1.0), 0.5 * f64::from_bits(2.0_f64.to_bits().wrapping_sub(power)));
+    let result = ln_of_parts(cpu, exponent(power), cpu.mul_add(lost, inverse, fraction - 1.0));
     if value < f64::INFINITY { result } else { value }
 }
 
@@ -96,16 +96,26 @@ fn exponent(power: u64) -> f64 {
 /// `exponent ln 2 + ln(1 + rest)`, by the series of `2 atanh(rest / (2 + rest))`. Its leading terms are
 /// rewritten in `rest`, which is exact, so that the quotient's error reaches only a small correction.
 #[inline(always)]
-fn ln_of_parts(exponent: f64, rest: f64) -> f64 {
+fn ln_of_parts(cpu: Cpu, exponent: f64, rest: f64) -> f64 {
     const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
+    // They interpolate `2/3 + 2z/5 + 2z²/7 + …` at the Chebyshev nodes of the quotient's square.
+    const TERMS: [f64; 7] = [
+        0.666_666_666_666_667,
+        0.399_999_999_998_994_44,
+        0.285_714_286_260_032_7,
+        0.222_222_111_302_598_78,
+        0.181_828_894_556_749_47,
+        0.153_317_106_182_107_73,
+        0.146_165_854_248_886_2,
+    ];
     let ratio = rest / (2.0 + rest);
     let (square, half_square) = (ratio * ratio, 0.5 * rest * rest);
-    let (fourth, term) = (square * square, |power: f64| 2.0 / power);
-    let pair = |power: f64| term(power) + term(power + 2.0) * square;
-    let high = pair(11.0) + fourth * (pair(15.0) + fourth * term(19.0));
-    let series = square * ((pair(3.0) + fourth * pair(7.0)) + (fourth * fourth) * high);
-    let correction = half_square - (ratio * (half_square + series) + exponent * LN_2[1]);
-    exponent * LN_2[0] + (rest - correction)
+    let fourth = square * square;
+    let high = cpu.mul_add(fourth, TERMS[6], cpu.mul_add(square, TERMS[5], TERMS[4]));
+    let middle = cpu.mul_add(fourth, high, cpu.mul_add(square, TERMS[3], TERMS[2]));
+    let series = cpu.mul_add(fourth, middle, cpu.mul_add(square, TERMS[1], TERMS[0]));
+    let small = cpu.mul_add(ratio, cpu.mul_add(square, series, half_square), exponent * LN_2[1]);
+    cpu.mul_add(exponent, LN_2[0], rest - (half_square - small))
 }
 
 /// Replaces each value by its exponential.
@@ -138,7 +148,7 @@ pub fn softmax<T: Exp>(scores: &mut [T], width: usize) {
         exp(block);
         for row in block.chunks_exact_mut(width) {
             let inverse = T::from_f64(row.iter().map(|term| term.to_f64()).sum::<f64>().recip());
-            row.iter_mut().for_each(|term| *term = *term * inverse);
+            row.iter_mut().for_each(|term| *term *= inverse);
         }
     }
 }

@@ -244,6 +244,13 @@ pub fn prefetch<T>(items: &[T], index: usize) {
     prefetch_address(items.as_ptr().wrapping_add(index));
 }
 
+/// Asks for the first cache lines of `items`. The CPU guesses the rest.
+#[inline(always)]
+pub(crate) fn prefetch_lines<T>(items: &[T]) {
+    let per_line = crate::memory::LINE / size_of::<T>();
+    (0..=(items.len() / per_line).min(24)).for_each(|line| prefetch(items, line * per_line));
+}
+
 /// Asks for the cache line at any address.
 #[inline(always)]
 pub(crate) fn prefetch_address<T>(address: *const T) {

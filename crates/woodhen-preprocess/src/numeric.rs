@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use woodhen_core::{Block, Dataset, Dense, Features, Matrix, Result, Schema, Sparse};
+use woodhen_core::{Block, Dataset, Dense, Features, Matrix, Result, Schema};
 use woodhen_kernels::{
     matrix::Float,
     memory,
     moments::{Moment, Moments, Rows},
-    simd,
     weights::RowWeights,
     with_floats,
 };
@@ -197,80 +196,4 @@ pub(crate) fn rewrite_blocks(
         features.push_block(data.names().slice(columns.clone()), rewrite(columns, block)?);
     }
     Ok(features)
-}
-
-/// The fewest cells that are worth a task of their own.
-pub(crate) const CELLS_PER_TASK: usize = 1 << 15;
-
-/// Maps each cell, with its column's entry in each of `parameters`, to an `f64`.
-pub(crate) fn map_dense<const N: usize>(
-    matrix: &Dense,
-    parameters: [&[f64]; N],
-    map: impl Fn(f64, [f64; N]) -> f64 + Sync + Copy,
-) -> Dense {
-    map_dense_watching(matrix, parameters, map, |_| false).0
-}
-
-/// As [`map_dense`], and says from the same pass whether any cell `stands_out`.
-pub(crate) fn map_dense_watching<const N: usize>(
-    matrix: &Dense,
-    parameters: [&[f64]; N],
-    map: impl Fn(f64, [f64; N]) -> f64 + Sync + Copy,
-    stands_out: impl Fn(f64) -> bool + Sync + Copy,
-) -> (Dense, bool) {
-    #[inline(always)]
-    fn map_line<T: Float, const N: usize>(
-        cells: &[T],
-        parameters: &[Vec<f64>; N],
-        map: impl Fn(f64, [f64; N]) -> f64,
-        stands_out: impl Fn(f64) -> bool,
-        out: &mut [f64],
-    ) -> bool {
-        let parameters: [&[f64]; N] = std::array::from_fn(|which| &parameters[which][..cells.len()]);
-        let mut found = false;
-        for (at, (out, cell)) in out.iter_mut().zip(cells).enumerate() {
-            *out = map(cell.to_f64(), std::array::from_fn(|which| parameters[which][at]));
-            found |= stands_out(cell.to_f64());
-        }
-        found
-    }
-    let (height, width) = (matrix.n_rows(), matrix.n_columns());
-    // Several narrow rows make one line, which is long enough to vectorise.
-    let rows_per_line = if width < 64 { 8 * (32 / width).max(1) } else { 1 };
-    let parameters = parameters.map(|entries| entries.repeat(rows_per_line));
-    let line = rows_per_line * width;
-    let task = CELLS_PER_TASK.next_multiple_of(line);
-    let mut out = memory::zeroed(height * width);
-    let found = with_floats!(matrix.values(), cells => {
-        let tasks = out.par_chunks_mut(task).zip(cells.par_chunks(task)).map(|(out, cells)| {
-            simd::vectorize(#[inline(always)] |_| {
-                let mut found = false;
-                for (out, cells) in out.chunks_mut(line).zip(cells.chunks(line)) {
-                    found |= map_line(cells, &parameters, map, stands_out, out);
-                }
-                found
-            })
-        });
-        tasks.reduce(|| false, |a, b| a | b)
-    });
-    (Dense::new(out, height, width), found)
-}
-
-/// Maps each stored cell, given its column.
-pub(crate) fn map_stored(matrix: &Sparse, map: impl Fn(usize, f64) -> f64 + Sync + Copy) -> Sparse {
-    #[inline(always)]
-    fn map_run(columns: &[u32], cells: &[f64], map: impl Fn(usize, f64) -> f64, out: &mut [f64]) {
-        for ((out, &column), &cell) in out.iter_mut().zip(columns).zip(cells) {
-            *out = map(column as usize, cell);
-        }
-    }
-    let mut out = memory::zeroed(matrix.values().len());
-    out.par_chunks_mut(CELLS_PER_TASK).enumerate().for_each(|(task, out)| {
-        let first = task * CELLS_PER_TASK;
-        simd::vectorize(
-            #[inline(always)]
-            |_| map_run(&matrix.columns()[first..], &matrix.values()[first..], map, out),
-        );
-    });
-    matrix.with_values(out)
 }

@@ -10,10 +10,9 @@ use woodhen_core::{
     TransformerModel, Value, check_dense_budget,
     display::{Table, counted, listed, quoted},
 };
-use woodhen_kernels::memory;
+use woodhen_kernels::{matrix::CELLS_PER_TASK, memory};
 
 use crate::columns::{are_columns, categorical_columns, flag_name};
-use crate::numeric::CELLS_PER_TASK;
 
 /// A column with more indicators than this is stored sparse, unless the user says otherwise.
 const WIDEST_DENSE: usize = 64;

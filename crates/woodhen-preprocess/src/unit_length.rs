@@ -9,14 +9,15 @@ use woodhen_core::{
     Saved, Schema, Sparse, Training, Transformer, TransformerModel, display::counted,
 };
 use woodhen_kernels::{
+    dispatch,
     linalg::dot_with,
-    matrix::{Float, Floats},
+    matrix::{CELLS_PER_TASK, Float, Floats},
     memory, reduce,
-    simd::{self, Cpu},
+    simd::{self, fearless_simd::Simd},
     with_floats,
 };
 
-use crate::numeric::{CELLS_PER_TASK, numeric_runs, rewrite_blocks};
+use crate::numeric::{numeric_runs, rewrite_blocks};
 
 /// The lengths whose squares neither overflow nor vanish.
 const SQUARABLE: std::ops::Range<f64> = 1e-125..f64::INFINITY;
@@ -54,9 +55,9 @@ impl Norm {
 
     /// The same, with vectors where nothing is missing or extreme.
     #[inline(always)]
-    fn of_slice(self, cpu: Cpu, cells: Floats<'_>) -> f64 {
+    fn of_slice<S: Simd>(self, simd: S, cells: Floats<'_>) -> f64 {
         if let (Self::L2, Floats::F64(cells)) = (self, cells) {
-            let length = dot_with(cpu, cells, cells).sqrt();
+            let length = dot_with(simd, cells, cells).sqrt();
             if SQUARABLE.contains(&length) {
                 return length;
             }
@@ -148,14 +149,9 @@ impl UnitLengthModel {
     ) {
         let (norm, height) = (self.norm, task_rows(lengths.len(), n_cells));
         lengths.par_chunks_mut(height).enumerate().for_each(|(task, lengths)| {
-            simd::vectorize(
-                #[inline(always)]
-                |cpu| {
-                    for (length, row) in lengths.iter_mut().zip(task * height..) {
-                        *length = norm.join(*length, norm.of_slice(cpu, cells(row)));
-                    }
-                },
-            );
+            dispatch!(simd => for (length, row) in lengths.iter_mut().zip(task * height..) {
+                *length = norm.join(*length, norm.of_slice(simd, cells(row)));
+            });
         });
     }
 }

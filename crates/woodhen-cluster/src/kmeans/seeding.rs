@@ -17,12 +17,12 @@ pub(crate) struct Lottery<F> {
 }
 
 impl<F: Fn(usize) -> f64 + Sync> Lottery<F> {
-    const RUN: usize = 1024;
+    const RUN: usize = 128;
 
     pub fn new(n_rows: usize, chance: F) -> Result<Self> {
         let run = |run: usize| (run * Self::RUN..n_rows).take(Self::RUN).map(&chance).sum();
         let mut totals: Vec<f64> =
-            (0..n_rows.div_ceil(Self::RUN)).into_par_iter().with_min_len(16).map(run).collect();
+            (0..n_rows.div_ceil(Self::RUN)).into_par_iter().with_min_len(128).map(run).collect();
         (1..totals.len()).for_each(|run| totals[run] += totals[run - 1]);
         if totals.iter().all(|total| total.is_finite()) {
             Ok(Self { chance, n_rows, totals })

@@ -1,6 +1,6 @@
 use std::{fmt::Write, ops::Range};
 
-use woodhen_kernels::{matrix::Dense, scoring::all_finite, simd};
+use woodhen_kernels::{matrix::Dense, memory::Aligned, scoring::all_finite, simd};
 
 use crate::{
     Block, Column, Dataset, Error, ErrorKind, Features, Kind, Matching, Result, Schema, Texts, Value,
@@ -14,7 +14,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Row {
     schema: Schema,
-    numbers: Vec<f64>,
+    numbers: Aligned<f64>,
     /// For each column that is not numeric, its free text or unseen category.
     texts: Vec<String>,
     /// The columns that were set, ascending, unless `scan_all`.
@@ -27,7 +27,7 @@ impl Row {
     pub fn new(schema: &Schema) -> Self {
         let mut row = Self {
             schema: schema.clone(),
-            numbers: vec![0.0; schema.n_columns()],
+            numbers: Aligned::zeroed(schema.n_columns()),
             texts: schema.non_numeric().iter().map(|_| String::with_capacity(256)).collect(),
             touched: Vec::with_capacity(schema.n_columns().min(1 << 16)),
             scan_all: false,

@@ -149,23 +149,26 @@ fn count_wins(positive: &[bool], scores: &[f64]) -> Result<(f64, f64)> {
         return Err(nan_score());
     }
     let half_wins = |piece: &[u64]| {
-        u128::from(count_below(&negatives, piece, 0)) + u128::from(count_below(&negatives, piece, 1))
+        let (below, has_ties) = count_below(&negatives, piece, 0);
+        u128::from(below) + u128::from(if has_ties { count_below(&negatives, piece, 1).0 } else { below })
     };
     let half_wins: u128 = positives.par_chunks(PIECE).map(half_wins).sum();
     Ok((half_wins as f64 / 2.0, positives.len() as f64 * negatives.len() as f64))
 }
 
-/// The sum, over ascending `keys`, of how many of `sorted` are below the key plus `raise`.
-fn count_below(sorted: &[u64], keys: &[u64], raise: u64) -> u64 {
+/// The sum, over ascending `keys`, of how many of `sorted` are below the key plus `raise`, and whether any equals it.
+fn count_below(sorted: &[u64], keys: &[u64], raise: u64) -> (u64, bool) {
+    let mut has_ties = false;
     let (mut below, mut next, mut sum) = (sorted.partition_point(|&other| other < keys[0] + raise), 0, 0);
     while next < keys.len() && below < sorted.len() {
         // The comparison is a coin toss, so the merge does not branch on it.
         let passed = usize::from(sorted[below] < keys[next] + raise);
+        has_ties |= sorted[below] == keys[next] + raise;
         sum += (below * (1 - passed)) as u64;
         below += passed;
         next += 1 - passed;
     }
-    sum + ((keys.len() - next) * below) as u64
+    (sum + ((keys.len() - next) * below) as u64, has_ties)
 }
 
 /// The area under the ROC curve of `scores`, given which rows are positive.

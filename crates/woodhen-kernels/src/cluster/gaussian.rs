@@ -364,15 +364,15 @@ fn add_sums<S: Simd>(
     for lane in 0..TILE_ROWS {
         roots.0[lane] = (shares.0[lane] * counts.0[lane]).sqrt();
     }
-    sums.weight += dot_with(cpu, &shares.0, &counts.0);
+    sums.weight += dot_with(simd, &shares.0, &counts.0);
     for (at, (out, column)) in scaled.iter_mut().zip(columns).enumerate() {
         let mean = component.mean[at];
         for lane in 0..TILE_ROWS {
             out.0[lane] = (column.0[lane] - mean) * roots.0[lane];
         }
-        sums.deviations[at] += dot_with(cpu, &out.0, &roots.0);
+        sums.deviations[at] += dot_with(simd, &out.0, &roots.0);
         if component.whitener.diagonal {
-            sums.products[at] += dot_with(cpu, &out.0, &out.0);
+            sums.products[at] += dot_with(simd, &out.0, &out.0);
         }
     }
     match cpu.vector_bytes() {

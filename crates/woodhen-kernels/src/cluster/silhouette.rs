@@ -8,10 +8,11 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::{
+    dispatch,
     distance::{Block, Metric},
     linalg::{axpy_with, dot_with},
     matrix::Matrix,
-    simd::{self, Cpu},
+    simd::{Cpu, fearless_simd::Simd},
     watch::{Cancelled, Watch},
     weights::RowWeights,
 };
@@ -99,10 +100,7 @@ pub fn silhouettes(
         let tasks = states.zip(blocks[band..].par_chunks(TASK_BLOCKS)).enumerate();
         let tasks = tasks.map(|(task, ((sums, heard), blocks))| {
             let start = first + task * TASK_BLOCKS * BLOCK;
-            simd::vectorize(
-                #[inline(always)]
-                |cpu| sweep.run(cpu, start, blocks, sums, heard),
-            )
+            dispatch!(simd => sweep.run(simd, start, blocks, sums, heard))
         });
         let partials: Vec<Vec<Partial>> = tasks.collect::<Result<_, _>>()?;
         let (sums, heard) = (&mut sums[sweep.band.clone()], &mut heard[sweep.band]);
@@ -142,9 +140,9 @@ struct Sweep<'a> {
 impl Sweep<'_> {
     /// Tells the rows of `blocks`, which begin at `start`, of the band, and gives what the band learns.
     #[inline(always)]
-    fn run(
+    fn run<S: Simd>(
         &self,
-        cpu: Cpu,
+        simd: S,
         start: usize,
         blocks: &[Block],
         sums: &mut [f64],
@@ -171,7 +169,7 @@ impl Sweep<'_> {
                         // Under some metrics a row can be at a distance from itself.
                         distances[row - first] = 0.0;
                     } else {
-                        axpy_with(cpu, sums, weights[row], distances);
+                        axpy_with(Cpu::of(simd), sums, weights[row], distances);
                         if clusters[row + 1] != clusters[row] {
                             self.sorted.close(row, first, sums, heard);
                         }
@@ -179,7 +177,7 @@ impl Sweep<'_> {
                     for (run, partial) in &runs {
                         let distances = &distances[run.start - first..run.end - first];
                         partials[*partial].sums[row - self.band.start] +=
-                            dot_with(cpu, distances, &weights[run.clone()]);
+                            dot_with(simd, distances, &weights[run.clone()]);
                     }
                 }
             }

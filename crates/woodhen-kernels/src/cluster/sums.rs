@@ -78,17 +78,6 @@ struct Source<'a> {
 }
 
 impl Source<'_> {
-    #[inline(always)]
-    fn fetch(self, row: u32) {
-        if let Matrix::Dense(rows) = self.rows {
-            with_floats!(rows.row(row as usize), row => {
-                for at in (0..=row.len().min(256)).step_by(64 / size_of_val(&row[0])) {
-                    simd::prefetch(row, at);
-                }
-            });
-        }
-    }
-
     /// Adds a row to one cluster's sums, or with a `sign` of -1 takes it away.
     #[inline(always)]
     fn add<S: Simd>(self, simd: S, row: u32, sign: i64, rounded: &mut [f64], lost: &mut [f64]) {
@@ -135,7 +124,7 @@ impl CentreSums {
         let task = |span: Range<usize>| {
             let (mut sums, moves) = (Self::new(n_clusters, self.width), &moves[span]);
             dispatch!(simd => for (at, step) in moves.iter().enumerate() {
-                source.fetch(moves.get(at + 24).unwrap_or(step).row);
+                rows.prefetch_row(moves.get(at + 24).unwrap_or(step).row as usize);
                 for (cluster, sign) in [(step.from as usize, -1), (step.to as usize, 1)] {
                     if cluster < n_clusters {
                         let span = cluster * stride..(cluster + 1) * stride;
@@ -168,7 +157,7 @@ impl CentreSums {
         let clusters = (&mut self.counts, rounded, lost, changes).into_par_iter();
         clusters.for_each(|(count, rounded, lost, changes)| {
             dispatch!(simd => for (at, &(row, sign)) in changes.iter().enumerate() {
-                source.fetch(changes.get(at + 2).map_or(row, |later| later.0));
+                source.rows.prefetch_row(changes.get(at + 2).map_or(row, |later| later.0) as usize);
                 *count += sign;
                 source.add(simd, row, sign, rounded, lost);
             });

@@ -1,5 +1,3 @@
-use std::ops::{AddAssign, Div, Sub};
-
 use faer::{
     Accum, MatMut, MatRef, Par,
     linalg::matmul::{
@@ -9,6 +7,8 @@ use faer::{
     reborrow::ReborrowMut,
     traits::RealField,
 };
+
+use fearless_simd::SimdFloatElement;
 
 use super::View;
 use crate::{
@@ -25,7 +25,7 @@ const TASK_SIDE: usize = 512;
 pub(crate) const WATCHED_WORK: usize = 1 << 31;
 
 /// `f32` or `f64`. Its methods are not generic, so a caller's crate compiles no part of faer.
-pub trait Real: MulAdd + AddAssign + Sub<Output = Self> + Div<Output = Self> {
+pub trait Real: MulAdd + SimdFloatElement {
     #[doc(hidden)]
     fn multiply(
         product: Product<'_, Self>,

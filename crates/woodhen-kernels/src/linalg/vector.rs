@@ -1,12 +1,14 @@
+use fearless_simd::prelude::*;
+
 use super::Real;
-use crate::simd::{self, Cpu};
+use crate::{
+    dispatch,
+    simd::{self, Cpu},
+};
 
 /// The inner product of two slices of equal length.
 pub fn dot<T: Real>(a: &[T], b: &[T]) -> T {
-    simd::vectorize(
-        #[inline(always)]
-        |cpu| dot_with(cpu, a, b),
-    )
+    dispatch!(simd => dot_with(simd, a, b))
 }
 
 /// Adds `scale * values` to `sums`.
@@ -19,37 +21,33 @@ pub fn axpy<T: Real>(sums: &mut [T], scale: T, values: &[T]) {
 
 /// [`dot`] for use inside a kernel that is already dispatched.
 #[inline(always)]
-pub fn dot_with<T: Real>(cpu: Cpu, a: &[T], b: &[T]) -> T {
+pub fn dot_with<S: Simd, T: Real>(simd: S, a: &[T], b: &[T]) -> T {
+    // The vectors are explicit, since the compiler narrows a plain loop's to suit the last few additions.
+    const WAYS: usize = 4;
     assert_eq!(a.len(), b.len());
-    let (long, a, b) = partial_dot::<T, 32>(cpu, a, b);
-    let (short, a, b) = partial_dot::<T, 8>(cpu, a, b);
-    let mut sum = long + short;
-    for (&a, &b) in a.iter().zip(b) {
-        sum = cpu.mul_add(a, b, sum);
+    let (lanes, load) = (T::Native::<S>::LEN, T::Native::<S>::from_slice);
+    let (mut sum, whole) = (T::zeroed(), a.len() / lanes * lanes);
+    if whole > 0 {
+        let mut sums = [T::Native::<S>::splat(simd, T::zeroed()); WAYS];
+        let (long_a, long_b) = (a.chunks_exact(WAYS * lanes), b[..a.len()].chunks_exact(WAYS * lanes));
+        let (short_a, short_b) =
+            (long_a.remainder().chunks_exact(lanes), long_b.remainder().chunks_exact(lanes));
+        for (a, b) in long_a.zip(long_b) {
+            for way in 0..WAYS {
+                sums[way] = load(simd, &a[way * lanes..][..lanes])
+                    .mul_add(load(simd, &b[way * lanes..][..lanes]), sums[way]);
+            }
+        }
+        let mut sums = (sums[0] + sums[2]) + (sums[1] + sums[3]);
+        for (a, b) in short_a.zip(short_b) {
+            sums = load(simd, a).mul_add(load(simd, b), sums);
+        }
+        sum = sums.reduce_sum();
+    }
+    for (&a, &b) in a[whole..].iter().zip(&b[whole..]) {
+        sum = Cpu::of(simd).mul_add(a, b, sum);
     }
     sum
-}
-
-/// The inner product of the whole groups of `N`, and what is left of each slice.
-#[inline(always)]
-fn partial_dot<'a, T: Real, const N: usize>(cpu: Cpu, a: &'a [T], b: &'a [T]) -> (T, &'a [T], &'a [T]) {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<N>(), b.as_chunks::<N>());
-    let mut sums = [T::zeroed(); N];
-    if !a.is_empty() {
-        for (a, b) in a.iter().zip(b) {
-            for lane in 0..N {
-                sums[lane] = cpu.mul_add(a[lane], b[lane], sums[lane]);
-            }
-        }
-        for width in [16, 8, 4, 2, 1] {
-            if width < N {
-                for lane in 0..width {
-                    sums[lane] += sums[lane + width];
-                }
-            }
-        }
-    }
-    (sums[0], a_rest, b_rest)
 }
 
 /// [`axpy`] for use inside a kernel that is already dispatched.

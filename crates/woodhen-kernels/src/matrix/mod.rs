@@ -4,13 +4,17 @@
 
 mod dense;
 mod gather;
+mod map;
 mod sparse;
 mod transpose;
 
 pub use dense::{Dense, Float, Floats};
+pub use map::CELLS_PER_TASK;
 use serde::{Deserialize, Serialize};
 pub use sparse::{CsrFault, Sparse, SparseBuilder};
 pub use transpose::transposed;
+
+use crate::{simd::prefetch_lines, with_floats};
 
 /// A matrix in either storage.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,6 +47,19 @@ impl Matrix {
         match self {
             Self::Dense(matrix) => matrix.read_row(row, out),
             Self::Sparse(matrix) => matrix.read_row(row, out),
+        }
+    }
+
+    /// Asks for the first cells of one row, for a loop that visits rows in no order.
+    #[inline(always)]
+    pub fn prefetch_row(&self, row: usize) {
+        match self {
+            Self::Dense(matrix) => with_floats!(matrix.row(row), cells => prefetch_lines(cells)),
+            Self::Sparse(matrix) => {
+                let (columns, values) = matrix.row(row);
+                prefetch_lines(columns);
+                prefetch_lines(values);
+            }
         }
     }
 

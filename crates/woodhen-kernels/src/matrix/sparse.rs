@@ -1,4 +1,4 @@
-use std::{fmt, sync::Arc};
+use std::{fmt, ops::Range, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -66,15 +66,20 @@ impl Csr {
 /// Whether every row ascends and stays within the width. Rows are too short to vectorise one by one, so this
 /// counts the descents in all the columns, and asks whether those between rows account for them.
 fn is_in_order(n_columns: usize, starts: &[usize], columns: &[u32]) -> bool {
-    let Some(last) = columns.len().checked_sub(1) else { return true };
-    let mut descents = reduce::count_pairs(&columns[..last], &columns[1..], |a, b| a >= b);
-    for end in starts.windows(2).filter(|span| span[0] < span[1]).map(|span| span[1]) {
-        if columns[end - 1] as usize >= n_columns {
-            return false;
+    let task = |rows: Range<usize>| {
+        let (starts, end) = (&starts[rows.start..=rows.end], starts[rows.end]);
+        let Some(next) = columns.get(starts[0] + 1..end) else { return true };
+        let mut descents = reduce::count_pairs(&columns[starts[0]..end - 1], next, |a, b| a >= b);
+        for last in starts.windows(2).filter(|span| span[0] < span[1]).map(|span| span[1] - 1) {
+            if columns[last] as usize >= n_columns {
+                return false;
+            }
+            descents -= usize::from(last + 1 < end && columns[last] >= columns[last + 1]);
         }
-        descents -= usize::from(end <= last && columns[end - 1] >= columns[end]);
-    }
-    descents == 0
+        descents == 0
+    };
+    let n_rows = starts.len() - 1;
+    reduce::in_order(n_rows, n_rows.div_ceil(1 + (columns.len() >> 17)), task, |a, b| a && b)
 }
 
 impl Sparse {

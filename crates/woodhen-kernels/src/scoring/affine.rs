@@ -60,7 +60,7 @@ impl Affine {
         let (width, n_outputs, mut by_output) = (centre.len(), offsets.len(), Vec::new());
         let shifted = (0..width).filter(|&column| centre[column] != 0.0).collect();
         // Each output's lanes must be added up, which only pays if the outputs are few or the rows long.
-        if width <= 4096 && (2..=(width / 2).clamp(4, 16)).contains(&n_outputs) {
+        if width <= 4096 && (2..=(width / 2).clamp(4, 16).max((width / 16).min(32))).contains(&n_outputs) {
             by_output.reserve(weights.len());
             (0..n_outputs)
                 .for_each(|at| by_output.extend(weights.chunks_exact(n_outputs).map(|row| row[at])));
@@ -144,6 +144,7 @@ impl Affine {
 
     #[inline(always)]
     pub(super) fn write_sparse(&self, matrix: &Sparse, row: usize, out: &mut [f64]) {
+        matrix.prefetch_past(row);
         match out {
             [only] if self.shifted.is_empty() => *only = self.offsets[0] + matrix.dot(row, &self.weights),
             _ => self.write_cells(matrix.cells(row), out),

@@ -62,6 +62,7 @@ fn add_few<const N: usize>(
 ) {
     let weights = weights.as_chunks::<N>().0;
     for (row, scores) in rows.zip(scores.as_chunks_mut::<N>().0) {
+        matrix.prefetch_past(row);
         let mut sums = *scores;
         for (column, cell) in matrix.cells(row) {
             let term = term(cell);

@@ -2,9 +2,13 @@
 //!
 //! Each sum has the same bits wherever its row and output stand in a tile.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::prelude::*;
 
-use crate::{dispatch, matrix::Float, simd::Cpu};
+use crate::{
+    dispatch,
+    matrix::Float,
+    simd::{Cpu, prefetch},
+};
 
 /// The function `(row - centre) * weights + offsets`, with each output's weights lying together.
 #[derive(Clone, Copy)]
@@ -35,15 +39,13 @@ impl Dots<'_> {
                 (cells, out) = (&cells[4 * width..], &mut out[4..]);
             }
         }
-        // Only AVX-512 has the registers for several outputs of several rows.
-        while cpu.vector_bytes() == 64 && out.len() >= 4 * n_outputs {
-            self.band::<S, T, 4>(simd, cells, out);
-            (cells, out) = (&cells[4 * width..], &mut out[4 * n_outputs..]);
+        // Only AVX-512 is sure to have the registers for four outputs of four rows.
+        if cpu.vector_bytes() == 64 {
+            self.bands::<S, T, 4>(simd, &mut cells, &mut out);
+        } else {
+            self.bands::<S, T, 3>(simd, &mut cells, &mut out);
         }
-        while !out.is_empty() {
-            self.band::<S, T, 1>(simd, cells, out);
-            (cells, out) = (&cells[width..], &mut out[n_outputs..]);
-        }
+        self.bands::<S, T, 1>(simd, &mut cells, &mut out);
     }
 
     /// With the width known, the compiler puts a row in each lane.
@@ -60,16 +62,19 @@ impl Dots<'_> {
         }
     }
 
-    /// Writes every output of the first `ROWS` rows.
+    /// Writes every output of `ROWS` rows at a time, and leaves the rows that are over.
     #[inline(always)]
-    fn band<S: Simd, T: Float, const ROWS: usize>(self, simd: S, cells: &[T], out: &mut [f64]) {
-        let mut first = 0;
-        while first < self.offsets.len() {
-            first += match self.offsets.len() - first {
-                4.. => self.tile::<S, T, ROWS, 4>(simd, cells, first, out),
-                2.. => self.tile::<S, T, ROWS, 2>(simd, cells, first, out),
-                _ => self.tile::<S, T, ROWS, 1>(simd, cells, first, out),
-            };
+    fn bands<S: Simd, T: Float, const ROWS: usize>(self, simd: S, cells: &mut &[T], out: &mut &mut [f64]) {
+        while let Some(out) = out.split_off_mut(..ROWS * self.offsets.len()) {
+            let mut first = 0;
+            while first < self.offsets.len() {
+                first += match self.offsets.len() - first {
+                    4.. => self.tile::<S, T, ROWS, 4>(simd, cells, first, out),
+                    2.. => self.tile::<S, T, ROWS, 2>(simd, cells, first, out),
+                    _ => self.tile::<S, T, ROWS, 1>(simd, cells, first, out),
+                };
+            }
+            *cells = &cells[ROWS * self.centre.len()..];
         }
     }
 
@@ -91,18 +96,28 @@ impl Dots<'_> {
         for output in 0..OUTPUTS {
             weights[output] = &self.by_output[(first + output) * width..][..width];
         }
-        let mut sums = [[f64x8::splat(simd, 0.0); OUTPUTS]; ROWS];
-        for group in 0..width / 8 {
-            let centre = f64x8::from_slice(simd, &self.centre.as_chunks::<8>().0[group]);
+        let (lanes, zero) = (S::f64s::LEN, S::f64s::splat(simd, 0.0));
+        let (mut sums, mut column) = ([[zero; OUTPUTS]; ROWS], 0);
+        // The CPU's own guesses stop at the end of each page.
+        let ahead = (ROWS * width).max(8192 / size_of::<T>());
+        while width - column >= lanes {
+            let (centre, mut centred) =
+                (S::f64s::from_slice(simd, &self.centre[column..][..lanes]), [zero; ROWS]);
             for row in 0..ROWS {
-                let (narrow, mut wide) = (&rows[row].as_chunks::<8>().0[group], [0.0; 8]);
+                let (narrow, mut wide) = (&rows[row][column..][..lanes], [0.0; 8]);
+                if first == 0 && ROWS > 1 {
+                    prefetch(narrow, ahead);
+                }
                 wide.iter_mut().zip(narrow).for_each(|(wide, cell)| *wide = cell.to_f64());
-                let centred = f64x8::from_slice(simd, &wide) - centre;
-                for output in 0..OUTPUTS {
-                    let weights = f64x8::from_slice(simd, &weights[output].as_chunks::<8>().0[group]);
-                    sums[row][output] = centred.mul_add(weights, sums[row][output]);
+                centred[row] = S::f64s::from_slice(simd, &wide[..lanes]) - centre;
+            }
+            for output in 0..OUTPUTS {
+                let weights = S::f64s::from_slice(simd, &weights[output][column..][..lanes]);
+                for row in 0..ROWS {
+                    sums[row][output] = centred[row].mul_add(weights, sums[row][output]);
                 }
             }
+            column += lanes;
         }
         let (offsets, mut totals) = (&self.offsets[first..][..OUTPUTS], [[0.0; OUTPUTS]; ROWS]);
         for row in 0..ROWS {
@@ -110,7 +125,7 @@ impl Dots<'_> {
                 totals[row][output] = offsets[output] + sums[row][output].reduce_sum();
             }
         }
-        for column in width / 8 * 8..width {
+        for column in column..width {
             for row in 0..ROWS {
                 let centred = rows[row][column].to_f64() - self.centre[column];
                 for output in 0..OUTPUTS {

@@ -2,7 +2,11 @@
 
 use std::ops::Range;
 
+use fearless_simd::{f64x8, prelude::*};
+
 use crate::{
+    dispatch,
+    distance::formula::{LANES, load},
     linalg::{Real, View},
     matrix::{Float, Matrix, Sparse, SparseBuilder},
     reduce,
@@ -49,21 +53,24 @@ impl Design {
     }
 
     /// The inner product of one row with `weights`.
+    #[inline]
     pub fn dot(&self, row: usize, weights: &[f64]) -> f64 {
         let mut out = [0.0];
-        self.dots(row..row + 1, weights, &mut out);
+        match &self.matrix {
+            Matrix::Dense(_) => self.dots(row..row + 1, weights, &mut out),
+            Matrix::Sparse(matrix) => out[0] = matrix.dot(row, weights),
+        }
         out[0]
     }
 
     /// Writes the inner product of each of `rows` with `weights`.
     pub fn dots(&self, rows: Range<usize>, weights: &[f64], out: &mut [f64]) {
         match &self.matrix {
-            Matrix::Dense(matrix) => with_floats!(matrix.values(), values => simd::vectorize(
-                #[inline(always)]
-                |cpu| for (row, out) in rows.zip(out) {
-                    *out = dense_dot(cpu, self.slice(values, row), &self.centre, weights);
-                },
-            )),
+            Matrix::Dense(matrix) => {
+                with_floats!(matrix.values(), values => dispatch!(simd => for (row, out) in rows.zip(out) {
+                    *out = dense_dot(simd, self.slice(values, row), &self.centre, weights);
+                }))
+            }
             Matrix::Sparse(matrix) => rows.zip(out).for_each(|(row, out)| *out = matrix.dot(row, weights)),
         }
     }
@@ -154,19 +161,7 @@ impl Design {
 
     /// Asks for the first cells of one row.
     pub fn prefetch_row(&self, row: usize) {
-        fn lines<T>(cells: &[T]) {
-            let per_line = 64 / size_of::<T>();
-            (0..=cells.len().div_ceil(per_line).min(24))
-                .for_each(|line| simd::prefetch(cells, line * per_line));
-        }
-        match &self.matrix {
-            Matrix::Dense(matrix) => with_floats!(matrix.values(), values => lines(self.slice(values, row))),
-            Matrix::Sparse(matrix) => {
-                let (columns, values) = matrix.row(row);
-                lines(columns);
-                lines(values);
-            }
-        }
+        self.matrix.prefetch_row(row);
     }
 
     #[inline(always)]
@@ -205,17 +200,14 @@ fn shifted(matrix: &Sparse, centre: &[f64]) -> Sparse {
 }
 
 #[inline(always)]
-fn dense_dot<T: Float>(cpu: Cpu, row: &[T], centre: &[f64], weights: &[f64]) -> f64 {
-    const LANES: usize = 8;
+fn dense_dot<S: Simd, T: Float>(simd: S, row: &[T], centre: &[f64], weights: &[f64]) -> f64 {
     let (row, centre, weights) =
         (row.as_chunks::<LANES>(), centre.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
-    let mut sums = [0.0; LANES];
+    let (cpu, mut sums) = (Cpu::of(simd), f64x8::splat(simd, 0.0));
     for ((row, centre), weights) in row.0.iter().zip(centre.0).zip(weights.0) {
-        for lane in 0..LANES {
-            sums[lane] = cpu.mul_add(row[lane].to_f64() - centre[lane], weights[lane], sums[lane]);
-        }
+        sums = (load(simd, row) - load(simd, centre)).mul_add(load(simd, weights), sums);
     }
-    let mut sum = ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
+    let mut sum = sums.reduce_sum();
     for ((value, centre), &weight) in row.1.iter().zip(centre.1).zip(weights.1) {
         sum = cpu.mul_add(value.to_f64() - centre, weight, sum);
     }

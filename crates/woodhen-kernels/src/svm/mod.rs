@@ -22,7 +22,7 @@ mod tile;
 use std::ops::Range;
 
 pub use design::Design;
-use fearless_simd::{Simd, SimdFloat, SimdFloatElement};
+
 pub use panel::Panel;
 pub use smo::{Limits, Subproblem};
 pub use space::{Kernel, Points, Space};
@@ -33,10 +33,7 @@ use crate::{dispatch, elementwise::Exp};
 pub const STRIP: usize = 64;
 
 /// The float that kernel values are computed in. Its methods are not generic, so they are compiled here.
-pub trait Precision: Exp + SimdFloatElement {
-    #[doc(hidden)]
-    type Vector<S: Simd>: SimdFloat<S, Element = Self>;
-
+pub trait Precision: Exp {
     #[doc(hidden)]
     fn panel_values(panel: &Panel<Self>, points: &Points<Self>, span: Range<usize>, out: &mut [Self]);
 
@@ -49,9 +46,9 @@ pub trait Precision: Exp + SimdFloatElement {
 }
 
 macro_rules! impl_precision {
-    ($float:ty, $vector:ident) => {
+    ($float:ty) => {
         impl Precision for $float {
-            type Vector<S: Simd> = S::$vector;
+
 
             #[inline(never)]
             fn panel_values(panel: &Panel<Self>, points: &Points<Self>, span: Range<usize>, out: &mut [Self]) {
@@ -71,5 +68,5 @@ macro_rules! impl_precision {
         }
     };
 }
-impl_precision!(f32, f32s);
-impl_precision!(f64, f64s);
+impl_precision!(f32);
+impl_precision!(f64);

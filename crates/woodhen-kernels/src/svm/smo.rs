@@ -133,7 +133,7 @@ impl<T: Precision> State<T> {
     /// Applies the last step to the residuals, and finds the multiplier that gains most by rising.
     #[inline(always)]
     fn step_and_find_steepest<S: Simd>(&mut self, simd: S, step: T, risen: &[T], fallen: &[T]) -> (T, usize) {
-        let (lanes, load) = (T::Vector::<S>::LEN, T::Vector::<S>::from_slice);
+        let (lanes, load) = (T::Native::<S>::LEN, T::Native::<S>::from_slice);
         let mut best = Best::<S, T>::new(simd, f64::NEG_INFINITY);
         let rows = risen.chunks_exact(lanes).zip(fallen.chunks_exact(lanes));
         let own = self.above.chunks_exact(lanes).zip(self.positions.chunks_exact(lanes));
@@ -141,7 +141,7 @@ impl<T: Precision> State<T> {
             self.residuals.chunks_exact_mut(lanes).zip(rows).zip(own)
         {
             let change = load(simd, fallen) - load(simd, risen);
-            let updated = change.mul_add(T::Vector::<S>::splat(simd, step), load(simd, residuals));
+            let updated = change.mul_add(T::Native::<S>::splat(simd, step), load(simd, residuals));
             updated.store_slice(residuals);
             best.offer(updated + load(simd, above), load(simd, positions));
         }
@@ -151,7 +151,7 @@ impl<T: Precision> State<T> {
     /// The least slope of a multiplier that can fall, and the one whose fall would gain most.
     #[inline(always)]
     fn find_partner<S: Simd>(&self, simd: S, top: T, own_diagonal: T, row: &[T]) -> (T, usize) {
-        let (lanes, load, splat) = (T::Vector::<S>::LEN, T::Vector::<S>::from_slice, T::Vector::<S>::splat);
+        let (lanes, load, splat) = (T::Native::<S>::LEN, T::Native::<S>::from_slice, T::Native::<S>::splat);
         let (mut best, mut bottom) = (Best::<S, T>::new(simd, 0.0), splat(simd, T::from_f64(f64::INFINITY)));
         let slopes = self.residuals.chunks_exact(lanes).zip(self.below.chunks_exact(lanes));
         let curvatures = self.diagonal.chunks_exact(lanes).zip(row.chunks_exact(lanes));
@@ -171,21 +171,21 @@ impl<T: Precision> State<T> {
 
 /// The greatest value in each lane so far, and its position.
 struct Best<S: Simd, T: Precision> {
-    values: T::Vector<S>,
-    positions: T::Vector<S>,
+    values: T::Native<S>,
+    positions: T::Native<S>,
 }
 
 impl<S: Simd, T: Precision> Best<S, T> {
     #[inline(always)]
     fn new(simd: S, least: f64) -> Self {
         Self {
-            values: T::Vector::<S>::splat(simd, T::from_f64(least)),
-            positions: T::Vector::<S>::splat(simd, T::zeroed()),
+            values: T::Native::<S>::splat(simd, T::from_f64(least)),
+            positions: T::Native::<S>::splat(simd, T::zeroed()),
         }
     }
 
     #[inline(always)]
-    fn offer(&mut self, values: T::Vector<S>, positions: T::Vector<S>) {
+    fn offer(&mut self, values: T::Native<S>, positions: T::Native<S>) {
         self.positions = values.simd_gt(self.values).select(positions, self.positions);
         self.values = values.max(self.values);
     }
@@ -194,9 +194,9 @@ impl<S: Simd, T: Precision> Best<S, T> {
     #[inline(always)]
     fn winner(self, simd: S) -> (T, usize) {
         let value = self.values.reduce_max();
-        let beaten = self.values.simd_lt(T::Vector::<S>::splat(simd, value));
+        let beaten = self.values.simd_lt(T::Native::<S>::splat(simd, value));
         let positions =
-            beaten.select(T::Vector::<S>::splat(simd, T::from_f64(f64::INFINITY)), self.positions);
+            beaten.select(T::Native::<S>::splat(simd, T::from_f64(f64::INFINITY)), self.positions);
         (value, positions.reduce_min().to_f64() as u32 as usize)
     }
 }

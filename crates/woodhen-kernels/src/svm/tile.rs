@@ -44,7 +44,7 @@ fn tile<S: Simd, T: Precision, const DIFFERENCES: bool, const ROWS: usize, const
     out: &mut [T],
     stride: usize,
 ) -> usize {
-    let (lanes, width, zero) = (T::Vector::<S>::LEN, strip.len(), T::Vector::<S>::splat(simd, T::zeroed()));
+    let (lanes, width, zero) = (T::Native::<S>::LEN, strip.len(), T::Native::<S>::splat(simd, T::zeroed()));
     let mut slices = [&rows[..width]; ROWS];
     for row in 1..ROWS {
         slices[row] = &rows[row * width..][..width];
@@ -56,10 +56,10 @@ fn tile<S: Simd, T: Precision, const DIFFERENCES: bool, const ROWS: usize, const
             let mut points = [zero; VECTORS];
             for vector in 0..VECTORS {
                 points[vector] =
-                    T::Vector::<S>::from_slice(simd, &strip[column][offset + vector * lanes..][..lanes]);
+                    T::Native::<S>::from_slice(simd, &strip[column][offset + vector * lanes..][..lanes]);
             }
             for row in 0..ROWS {
-                let value = T::Vector::<S>::splat(simd, slices[row][column]);
+                let value = T::Native::<S>::splat(simd, slices[row][column]);
                 for vector in 0..VECTORS {
                     let (point, sum) = (points[vector], sums[row][vector]);
                     sums[row][vector] = if DIFFERENCES {
@@ -124,7 +124,7 @@ fn decay<S: Simd, T: Precision>(simd: S, values: &mut [T]) {
     // Past `farthest`, products would be subnormal, which some CPUs take very long over.
     let (degree, fraction_bits, bias, farthest) =
         if size_of::<T>() == 4 { (6, 23, 127, 50.0) } else { (12, 52, 1023, 600.0) };
-    let (lanes, splat) = (T::Vector::<S>::LEN, T::Vector::<S>::splat);
+    let (lanes, splat) = (T::Native::<S>::LEN, T::Native::<S>::splat);
     // Adding this rounds to a whole number n, and leaves the exponent of 2^n in the low bits.
     let rounder = splat(simd, T::from_f64(((3_u64 << (fraction_bits - 1)) + bias) as f64));
     let (rate, farthest) = (splat(simd, T::from_f64(-LOG2_E)), splat(simd, T::from_f64(farthest)));
@@ -132,7 +132,7 @@ fn decay<S: Simd, T: Precision>(simd: S, values: &mut [T]) {
         let (mut rounded, mut rest) = ([rounder; VECTORS], [rounder; VECTORS]);
         for at in 0..VECTORS {
             let distance =
-                T::Vector::<S>::from_slice(simd, &values[at * lanes..][..lanes]).min_precise(farthest);
+                T::Native::<S>::from_slice(simd, &values[at * lanes..][..lanes]).min_precise(farthest);
             rounded[at] = distance.mul_add(rate, rounder);
             rest[at] = distance.mul_add(rate, rounder - rounded[at]);
         }
@@ -143,7 +143,7 @@ fn decay<S: Simd, T: Precision>(simd: S, values: &mut [T]) {
             }
         }
         for at in 0..VECTORS {
-            let scale = T::Vector::<S>::from_bits(rounded[at].to_bits() << fraction_bits);
+            let scale = T::Native::<S>::from_bits(rounded[at].to_bits() << fraction_bits);
             (series[at] * scale).store_slice(&mut values[at * lanes..][..lanes]);
         }
     }

@@ -1,6 +1,6 @@
 use woodhen_kernels::{
     elementwise::{exp, ln, ln_1p, log_sum_exp, softmax},
-    simd::Level,
+    simd::{Level, vectorize},
 };
 
 #[test]
@@ -46,15 +46,20 @@ fn equal_infinite_scores_share_their_probability() {
 }
 
 #[test]
-fn logarithms_are_within_a_unit_in_the_last_place() {
+fn logarithms_are_within_a_unit_in_the_last_place_at_every_level() {
     let agrees = |ours: f64, theirs: f64| ours.to_bits().abs_diff(theirs.to_bits()) <= 1;
     let every_size = (1..f64::MAX.to_bits()).step_by(92_188_684_372_273).map(f64::from_bits);
     let near_one = (1..30_000).map(|step| f64::from(step) / 9973.0);
-    for value in every_size.chain(near_one).chain([1.0, f64::MAX, f64::MIN_POSITIVE, f64::INFINITY]) {
-        assert!(agrees(ln(value), value.ln()), "ln {value:e}");
-        assert!(agrees(ln_1p(value), value.ln_1p()), "ln_1p {value:e}");
-        assert!(value >= 1.0 || agrees(ln_1p(-value), (-value).ln_1p()), "ln_1p -{value:e}");
+    let values =
+        Vec::from_iter(every_size.chain(near_one).chain([1.0, f64::MAX, f64::MIN_POSITIVE, f64::INFINITY]));
+    for level in Level::available() {
+        let cpu = level.install(|| vectorize(|cpu| cpu));
+        for &value in &values {
+            assert!(agrees(ln(cpu, value), value.ln()), "ln {value:e}");
+            assert!(agrees(ln_1p(cpu, value), value.ln_1p()), "ln_1p {value:e}");
+            assert!(value >= 1.0 || agrees(ln_1p(cpu, -value), (-value).ln_1p()), "ln_1p -{value:e}");
+        }
+        assert_eq!((ln(cpu, 1.0), ln_1p(cpu, 0.0)), (0.0, 0.0));
+        assert!(ln(cpu, f64::NAN).is_nan() && ln_1p(cpu, f64::NAN).is_nan());
     }
-    assert_eq!((ln(1.0), ln_1p(0.0)), (0.0, 0.0));
-    assert!(ln(f64::NAN).is_nan() && ln_1p(f64::NAN).is_nan());
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use woodhen_core::{Dataset, Dense, Error, Matrix, Monitor, Result};
+use woodhen_core::{Dataset, Error, Matrix, Monitor, Result};
 use woodhen_kernels::{
     linalg::{Eigen, View, axpy, product, symmetric_eigen, unit_scale},
     moments::{CoMoments, Moment, Moments, Products, Rows},
@@ -10,7 +10,7 @@ use woodhen_kernels::{
 
 use super::{
     lanczos::{self, Basis, Operator},
-    products::TwoSided,
+    scaled::Scaled,
     transposed,
 };
 
@@ -113,17 +113,11 @@ impl Axes {
         wanted: Wanted,
     ) -> Result<Self> {
         let (n_rows, n_columns, total) = (table.n_rows(), table.n_columns(), total(&columns, origin)?);
-        let table = Scaled::new(table, data.weights(), &columns, origin, unit_scale(total).sqrt());
+        let centre = (origin == Origin::Mean).then_some(&columns);
+        let table = Scaled::new(table, data.weights(), centre, unit_scale(total).sqrt());
         let (size, monitor) = (n_rows.min(n_columns), data.monitor());
-        let operator = |vectors: &[f64]| {
-            let (width, block) = (vectors.len() / size, transposed(vectors, size));
-            let image = match n_columns <= n_rows {
-                true => table.transposed_times(table.times(&block, width, monitor)?, width, monitor)?,
-                false => table.times(&table.transposed_times(block, width, monitor)?, width, monitor)?,
-            };
-            Ok(transposed(&image, width))
-        };
-        let mut eigen = search(&operator, size, wanted, total, monitor)?;
+        let mut eigen =
+            search(&|vectors| table.gram_times(vectors, size, monitor), size, wanted, total, monitor)?;
         if n_columns > n_rows {
             let width = eigen.values.len();
             woodhen_core::check_dense_budget(width, n_columns, "ask for fewer components")?;
@@ -206,60 +200,5 @@ fn search(
             None if count < size => count *= 2,
             found => return Ok(lanczos::truncated(eigen, found.unwrap_or(size))),
         }
-    }
-}
-
-/// A table less a centre, with each row then multiplied by a factor.
-struct Scaled {
-    table: TwoSided,
-    /// Empty if there is nothing to subtract.
-    centre: Vec<f64>,
-    factors: Vec<f64>,
-}
-
-impl Scaled {
-    fn new(table: &Matrix, weights: Option<&[f64]>, columns: &Moments, origin: Origin, scale: f64) -> Self {
-        let factors =
-            (0..table.n_rows()).map(|row| scale * weights.map_or(1.0, |all| all[row].sqrt())).collect();
-        let (table, centre) = match (table, origin) {
-            (_, Origin::Zero) => (TwoSided::new(table), Vec::new()),
-            (Matrix::Sparse(_), Origin::Mean) => (TwoSided::new(table), columns.means()),
-            (Matrix::Dense(table), Origin::Mean) => {
-                let mut cells = table.clone().into_vec();
-                for row in cells.chunks_exact_mut(columns.len()) {
-                    row.iter_mut()
-                        .zip(columns.iter())
-                        .for_each(|(cell, column)| *cell = column.deviation(*cell));
-                }
-                (TwoSided::Dense(Dense::new(cells, table.n_rows(), columns.len())), Vec::new())
-            }
-        };
-        Self { table, centre, factors }
-    }
-
-    fn times(&self, right: &[f64], width: usize, monitor: &Monitor) -> Result<Vec<f64>> {
-        let (mut out, mut shift) = (self.table.times(right, width, monitor)?, vec![0.0; width]);
-        for (mean, right) in self.centre.iter().zip(right.chunks_exact(width)) {
-            shift.iter_mut().zip(right).for_each(|(shift, entry)| *shift += mean * entry);
-        }
-        for (row, factor) in out.chunks_exact_mut(width).zip(&self.factors) {
-            row.iter_mut().zip(&shift).for_each(|(cell, shift)| *cell = (*cell - shift) * factor);
-        }
-        Ok(out)
-    }
-
-    fn transposed_times(&self, mut right: Vec<f64>, width: usize, monitor: &Monitor) -> Result<Vec<f64>> {
-        let mut sums = vec![0.0; width];
-        for (row, factor) in right.chunks_exact_mut(width).zip(&self.factors) {
-            row.iter_mut().zip(&mut sums).for_each(|(cell, sum)| {
-                *cell *= factor;
-                *sum += *cell;
-            });
-        }
-        let mut out = self.table.transposed_times(&right, width, monitor)?;
-        for (row, mean) in out.chunks_exact_mut(width).zip(&self.centre) {
-            row.iter_mut().zip(&sums).for_each(|(cell, sum)| *cell -= mean * sum);
-        }
-        Ok(out)
     }
 }

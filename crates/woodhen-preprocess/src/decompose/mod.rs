@@ -1,11 +1,13 @@
 //! A table as the product of two narrow ones.
 
 mod axes;
+mod gram;
 mod lanczos;
 mod nmf;
 mod pca;
 mod products;
 mod projection;
+mod scaled;
 mod svd;
 
 pub use nmf::{Nmf, NmfModel};

@@ -12,11 +12,11 @@ use woodhen_core::{
 };
 use woodhen_kernels::{
     linalg::{View, axpy, axpy_with, product},
+    matrix::CELLS_PER_TASK,
     packed, reduce, simd,
 };
 
 use super::products::times;
-use crate::numeric::CELLS_PER_TASK;
 
 /// What every factorisation keeps: how much of each input column each component holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,8 +7,7 @@ use woodhen_core::{
     Column, ColumnRef, Dataset, Error, ErrorKind, Model, Result, RowTransformer, Saved, Schema, Training,
     Transformer, TransformerModel, display::quoted,
 };
-
-use crate::numeric::CELLS_PER_TASK;
+use woodhen_kernels::matrix::CELLS_PER_TASK;
 
 type OfNumbers = dyn Fn(&[f64]) -> f64 + Send + Sync;
 type OfTable = dyn Fn(&Dataset) -> Result<Column> + Send + Sync;

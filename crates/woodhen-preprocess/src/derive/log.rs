@@ -7,9 +7,12 @@ use woodhen_core::{
     AnyModel, Block, Dataset, Error, Kind, Loadable, Matrix, Model, Registry, Result, RowTransformer, Saved,
     Schema, Training, Transformer, TransformerModel, display::counted,
 };
-use woodhen_kernels::elementwise::{ln, ln_1p};
+use woodhen_kernels::{
+    elementwise::{ln, ln_1p},
+    simd::{self, Cpu},
+};
 
-use crate::numeric::{map_dense_watching, map_stored, rewrite_blocks};
+use crate::numeric::rewrite_blocks;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Curve {
@@ -20,11 +23,11 @@ enum Curve {
 
 impl Curve {
     #[inline(always)]
-    fn of(self, value: f64) -> f64 {
+    fn of(self, cpu: Cpu, value: f64) -> f64 {
         match self {
-            Self::Natural => ln(value),
-            Self::OnePlus => ln_1p(value),
-            Self::Signed => ln_1p(value.abs()).copysign(value),
+            Self::Natural => ln(cpu, value),
+            Self::OnePlus => ln_1p(cpu, value),
+            Self::Signed => ln_1p(cpu, value.abs()).copysign(value),
         }
     }
 
@@ -40,22 +43,21 @@ impl Curve {
             ($curve:expr) => {
                 match matrix {
                     Matrix::Dense(matrix) => {
-                        let (mapped, refused) = map_dense_watching(
-                            matrix,
+                        let (mapped, refused) = matrix.mapped_watching(
                             [],
                             #[inline(always)]
-                            |value, []| $curve.of(value),
+                            |cpu, value, []| $curve.of(cpu, value),
                             |value| $curve.refuses(value),
                         );
                         (mapped.into(), refused)
                     }
                     Matrix::Sparse(matrix) => (
-                        map_stored(
-                            matrix,
-                            #[inline(always)]
-                            |_, value| $curve.of(value),
-                        )
-                        .into(),
+                        matrix
+                            .mapped(
+                                #[inline(always)]
+                                |cpu, _, value| $curve.of(cpu, value),
+                            )
+                            .into(),
                         true,
                     ),
                 }
@@ -195,7 +197,13 @@ impl TransformerModel for LogModel {
                 Kind::Numeric if self.curve.refuses(number) => {
                     Err(self.curve.refusal("the row", number).in_column(self.inputs.names().get(column)))
                 }
-                Kind::Numeric => output.set(column, self.curve.of(number)),
+                Kind::Numeric => output.set(
+                    column,
+                    simd::vectorize(
+                        #[inline(always)]
+                        |cpu| self.curve.of(cpu, number),
+                    ),
+                ),
                 _ => output.set(column, row.get(column)),
             };
             match self.inputs.non_numeric().is_empty() && !self.curve.refuses(0.0) {

@@ -9,9 +9,9 @@ use woodhen_core::{
     Registry, Result, RowTransformer, Saved, Schema, Sparse, SparseBuilder, Training, Transformer,
     TransformerModel, check_dense_budget, display::counted, settings,
 };
-use woodhen_kernels::{memory, simd};
+use woodhen_kernels::{matrix::CELLS_PER_TASK, memory, simd};
 
-use crate::numeric::{CELLS_PER_TASK, numeric_positions};
+use crate::numeric::numeric_positions;
 
 const HIGHEST_DEGREE: usize = 32;
 const MOST_PRODUCTS: usize = 1 << 20;

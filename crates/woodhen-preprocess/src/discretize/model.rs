@@ -10,12 +10,17 @@ use woodhen_core::{
     check_dense_budget,
     display::{Table, counted, write_notes},
 };
-use woodhen_kernels::{matrix::Float, memory, moments::Moment, packed, simd, with_floats};
+use woodhen_kernels::{
+    matrix::{CELLS_PER_TASK, Float},
+    memory,
+    moments::Moment,
+    packed, simd, with_floats,
+};
 
 use super::Method;
 use crate::{
     columns::{are_columns, empty_column_notes},
-    numeric::{CELLS_PER_TASK, numeric_positions},
+    numeric::numeric_positions,
 };
 
 /// The rows whose cells are looked up side by side.

@@ -9,7 +9,7 @@ use woodhen_core::{
 use woodhen_kernels::{memory, packed};
 
 use crate::columns::{are_columns, empty_column_notes, flag_name};
-use crate::numeric::{map_dense, map_stored, rewrite_blocks};
+use crate::numeric::rewrite_blocks;
 
 /// A fitted [`Impute`](crate::Impute).
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,10 +42,10 @@ impl ImputeModel {
         let or_fill = |cell: f64, fill: f64| if cell.is_nan() { fill } else { cell };
         Ok(match (block, self.fill_at(columns.start)) {
             (Block::Dense(matrix), _) if matrix.first_non_finite().is_some() => {
-                map_dense(&matrix, [fills], move |cell, [fill]| or_fill(cell, fill)).into()
+                matrix.mapped([fills], move |cell, [fill]| or_fill(cell, fill)).into()
             }
             (Block::Sparse(matrix), _) if matrix.find(f64::is_nan).is_some() => {
-                map_stored(&matrix, |column, cell| or_fill(cell, fills[column])).into()
+                matrix.mapped(|_, column, cell| or_fill(cell, fills[column])).into()
             }
             (Block::Categorical(cells), Value::Text(fill)) => filled_categories(&cells, fill)?.into(),
             (other, _) => other,

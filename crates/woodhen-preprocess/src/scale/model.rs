@@ -7,12 +7,10 @@ use woodhen_core::{
     RowTransformer, Saved, Schema, Sparse, TransformerModel, check_dense_budget,
     display::{Table, counted, number, write_notes},
 };
-use woodhen_kernels::{memory, moments::Moment, packed, reduce};
+use woodhen_kernels::{matrix::CELLS_PER_TASK, memory, moments::Moment, packed, reduce};
 
 use crate::columns::{are_columns, empty_column_notes, too_large};
-use crate::numeric::{
-    CELLS_PER_TASK, map_dense, map_stored, numeric_positions, numeric_runs, rewrite_blocks,
-};
+use crate::numeric::{numeric_positions, numeric_runs, rewrite_blocks};
 
 /// Which step was fitted.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -142,12 +140,15 @@ impl ScalerModel {
     fn map(&self, data: &Dataset, formula: impl Fn(f64, [f64; 3]) -> f64 + Copy + Sync) -> Result<Dataset> {
         let data = self.inputs.align(data)?;
         let features = rewrite_blocks(&data, data.blocks(), |columns, block| match block {
+            // Without centres, each cell looks up one parameter instead of three.
+            Block::Dense(matrix) if self.is_uncentred() => Ok(matrix
+                .mapped([&self.scales[columns]], move |cell, [scale]| formula(cell, [0.0, 0.0, scale]))
+                .into()),
             Block::Dense(matrix) => {
                 let parameters =
                     [&self.centres, &self.remainders, &self.scales].map(|all| &all[columns.clone()]);
-                Ok(map_dense(&matrix, parameters, formula).into())
+                Ok(matrix.mapped(parameters, formula).into())
             }
-            // Without centres, each cell looks up one parameter instead of three.
             Block::Sparse(matrix) if self.is_uncentred() => {
                 let scales = &self.scales[columns];
                 self.map_sparse(&matrix, move |column, cell| formula(cell, [0.0, 0.0, scales[column]]))
@@ -169,7 +170,7 @@ impl ScalerModel {
         let (height, width) = (matrix.n_rows(), matrix.n_columns());
         let zeros: Vec<f64> = (0..width).map(|column| map(column, 0.0)).collect();
         if zeros.iter().all(|&zero| zero == 0.0) {
-            return Ok(map_stored(matrix, map).into());
+            return Ok(matrix.mapped(move |_, column, cell| map(column, cell)).into());
         }
         check_dense_budget(height, width, self.method.sparse_cure())?;
         let mut cells = memory::zeroed(height * width);

@@ -176,6 +176,7 @@ impl<'a> Labeller<'a> {
             }
             Route::Sparse(rows, products) => {
                 dispatch!(simd => for (at, label) in labels.iter_mut().enumerate() {
+                    rows.prefetch_past(first + at);
                     products.keys(simd, rows.row(first + at), &mut keys);
                     let found = least(&keys);
                     (*label, all_placed) = (found.unwrap_or(0), all_placed && found.is_some());

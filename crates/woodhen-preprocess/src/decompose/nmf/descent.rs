@@ -5,9 +5,10 @@
 
 use woodhen_core::{Monitor, Result};
 use woodhen_kernels::{
+    dispatch,
     linalg::{Real, View, axpy_with, dot_with, product},
     matrix::Float,
-    simd::{self, Cpu},
+    simd::{self, Cpu, fearless_simd::Simd},
 };
 
 /// The rows that descend side by side in vectors.
@@ -121,10 +122,7 @@ impl OneRow {
 
     /// Improves the row by at most so many sweeps.
     pub fn descend(&self, row: &mut [f64], sweeps: usize) {
-        simd::vectorize(
-            #[inline(always)]
-            |cpu| descend_alone(cpu, &self.gram, &self.products, row, sweeps),
-        );
+        dispatch!(simd => descend_alone(simd, &self.gram, &self.products, row, sweeps));
     }
 }
 
@@ -147,12 +145,12 @@ fn accumulate<'a>(
 }
 
 #[inline(always)]
-fn descend_alone(cpu: Cpu, gram: &[f64], products: &[f64], row: &mut [f64], sweeps: usize) {
+fn descend_alone<S: Simd>(simd: S, gram: &[f64], products: &[f64], row: &mut [f64], sweeps: usize) {
     for _ in 0..sweeps {
         let (mut moved, mut greatest) = (0.0_f64, 0.0_f64);
         for (at, gram) in gram.chunks_exact(row.len()).enumerate() {
             if gram[at] > 0.0 {
-                let new = (row[at] + (products[at] - dot_with(cpu, gram, row)) / gram[at]).max(0.0);
+                let new = (row[at] + (products[at] - dot_with(simd, gram, row)) / gram[at]).max(0.0);
                 (moved, greatest) = (moved.max((new - row[at]).abs()), greatest.max(new));
                 row[at] = new;
             }
