@@ -13,6 +13,7 @@ import growth
 import matrix
 import numpy as np
 from cases import CASES
+from cases.files import needs_formats
 from inputs import CACHE
 
 RECORDS = CACHE / "breadth"
@@ -24,7 +25,7 @@ PRELOADED = """cases interfaces adapters sklearn.ensemble sklearn.svm sklearn.ne
 sklearn.neural_network sklearn.calibration sklearn.feature_selection sklearn.inspection sklearn.compose
 sklearn.datasets sklearnex.svm sklearnex.ensemble sklearnex.neighbors sklearnex.cluster
 sklearnex.decomposition sklearnex.linear_model sklearnex.preview.linear_model lightgbm xgboost faiss
-pandas pyarrow.csv""".split()
+pandas pyarrow.csv pyarrow.parquet""".split()
 
 
 def as_peer(*arguments):
@@ -227,7 +228,7 @@ def main():
         records = recorded()
         records = {name: records[name] for name in names if name in records}
     else:
-        probe = contest.build_probe(args.project)
+        probe = contest.build_probe(args.project, any(map(needs_formats, names)))
         if args.profile:
             return print(profile_command(names[0], args.profile, probe, args.project))
         if args.prepare:

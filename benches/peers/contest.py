@@ -22,6 +22,8 @@ from inputs import CACHE
 
 HERE = Path(__file__).resolve().parent
 WITHOUT_AVX512 = {"WOODHEN_SIMD": "avx2"}
+#: Crates that come with the probe's formats, are slow to optimise, and that no timed call reaches.
+NEVER_TIMED = ["arrow-arith", "arrow-ord", "arrow-row", "arrow-string", "brotli", "zopfli"]
 
 
 class Rule(NamedTuple):
@@ -38,11 +40,13 @@ class Timed(NamedTuple):
 
 
 def best_time(run, rule):
+    """If `run` has a `prepare`, that is called before each run, untimed."""
     times = []
     while len(times) < rule.runs and sum(times) < (
         rule.second_run_under if len(times) == 1 else rule.seconds
     ):
         answer = None  # frees the last result outside the timer
+        getattr(run, "prepare", lambda: None)()
         start = time.perf_counter()
         answer = run()
         times.append(time.perf_counter() - start)
@@ -50,8 +54,8 @@ def best_time(run, rule):
 
 
 def write_inputs(data, folder):
-    """Raw little-endian arrays, a text file if there is one, and a pickle of what is not dense."""
-    arrays, rest = {}, {name: value for name, value in data.items() if name != "text"}
+    """Raw little-endian arrays, a file if there is one, and a pickle of what is not dense."""
+    arrays, rest = {}, {name: value for name, value in data.items() if name not in ("text", "bytes")}
     for name in data.keys() & {"x", "y", "q"}:
         value = data[name]
         if isinstance(value, list):
@@ -67,6 +71,8 @@ def write_inputs(data, folder):
             rest.pop(name).tofile(folder / name)
     if "text" in data:
         (folder / rest.setdefault("file", "text.csv")).write_text(data["text"])
+    if "bytes" in data:
+        (folder / rest["file"]).write_bytes(data["bytes"])
     (folder / "arrays.json").write_text(json.dumps(arrays))
     (folder / "rest.pickle").write_bytes(pickle.dumps(rest, protocol=5))
 
@@ -145,16 +151,24 @@ def build_folder(project):
     return Path(os.environ.get("WOODHEN_PEERS_BUILD", project / "target/peers")).resolve()
 
 
-def build_probe(project):
-    """Builds the probe as a dependent would: stock release profile, no CPU flags."""
+def build_probe(project, formats=False):
+    """Builds the probe as a dependent would: stock release profile, no CPU flags.
+
+    `formats` adds workbooks and Parquet, which double the cost of a first build. A folder that has them keeps
+    them, since they change the features of shared crates.
+    """
     crate = build_folder(project)
     crate.mkdir(parents=True, exist_ok=True)
+    formats = formats or any(crate.glob("target/release/deps/libwoodhen_arrow-*"))
     (crate / "Cargo.toml").write_text(
         f'[package]\nname = "dependent"\nedition = "2024"\n[workspace]\n'
         f'[[bin]]\nname = "probe"\npath = "{HERE}/probe/main.rs"\n'
         f'[dependencies]\nwoodhen = {{ path = "{project}/crates/woodhen" }}\nserde_json = "1"\n'
+        f'woodhen-arrow = {{ path = "{project}/crates/woodhen-arrow", optional = true }}\n'
+        '[features]\nformats = ["dep:woodhen-arrow", "woodhen/spreadsheets"]\n'
+        "[profile.release.package]\n" + "".join(f"{name}.opt-level = 0\n" for name in NEVER_TIMED if formats)
     )
-    return cargo_build(crate, crate / "target") / "probe"
+    return cargo_build(crate, crate / "target", "--bin=probe", *["--features=formats"] * formats) / "probe"
 
 
 def digest(*parts):

@@ -179,6 +179,43 @@ def quoted_csv(s, rng):
     return {"text": polars.DataFrame({"real": rng.normal(size=s.rows), "note": texts}).write_csv()}
 
 
+def stored(name, write):
+    file = io.BytesIO()
+    write(file)
+    return {"bytes": file.getvalue(), "file": name}
+
+
+def workbook(s, rng):
+    """The mixed table, as XlsxWriter saves it."""
+    import polars
+
+    return stored("table.xlsx", polars.read_csv(i.csv_text(s.rows)["text"].encode()).write_excel)
+
+
+def numeric_parquet(s, rng):
+    """Numbers with all their digits, as Polars saves them: packed with zstd."""
+    import polars
+
+    return stored("table.parquet", polars.DataFrame(rng.normal(size=s.shape)).write_parquet)
+
+
+def mixed_parquet(s, rng):
+    """Decimals, counts and strings with a tenth of the cells missing, as PyArrow saves them: with Snappy."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    names = pa.array([f"category {level}" for level in range(s.levels)])
+    gaps = lambda cells: pa.array(cells, mask=rng.random(s.rows) < 0.1)
+    makers = [
+        lambda: gaps(rng.normal(size=s.rows)),
+        lambda: gaps(rng.lognormal(size=s.rows).round(2)),
+        lambda: pa.array(rng.integers(10_000, size=s.rows)),
+        lambda: names.take(gaps(rng.integers(s.levels, size=s.rows))),
+    ]
+    table = pa.table({f"x{at}": makers[at % len(makers)]() for at in range(s.columns)})
+    return stored("table.parquet", lambda file: pq.write_table(table, file))
+
+
 def arff(s, rng):
     head = "".join(f"@attribute x{at} numeric\n" for at in range(s.columns))
     rows = io.StringIO()
@@ -196,7 +233,7 @@ def libsvm(s, rng):
 
 
 FIXED = {
-    **dict.fromkeys([images, documents, mixed_csv, quoted_csv], ("columns", "classes")),
-    **dict.fromkeys([terms, numeric_csv, ties_csv, arff, libsvm], ("classes",)),
+    **dict.fromkeys([images, documents, mixed_csv, quoted_csv, workbook], ("columns", "classes")),
+    **dict.fromkeys([terms, numeric_csv, ties_csv, numeric_parquet, mixed_parquet, arff, libsvm], ("classes",)),
     **dict.fromkeys([predictions, crowd], ("columns",)),
 }

@@ -1,5 +1,5 @@
 """What the breadth comparison times."""
 
-from . import clusterers, functions, learners, steps
+from . import batches, clusterers, files, functions, learners, steps
 
-CASES = learners.CASES | steps.CASES | clusterers.CASES | functions.CASES
+CASES = learners.CASES | steps.CASES | clusterers.CASES | functions.CASES | files.CASES | batches.CASES

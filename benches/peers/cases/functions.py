@@ -1,9 +1,9 @@
-"""What is called in one way only: metrics, diagnosis, files and crowds."""
+"""What is called in one way only: metrics, diagnosis and crowds."""
 
 import numpy as np
 import peers as p
 import samples as s
-from checks import close, error_rate, fingerprint, near, no_worse
+from checks import close, error_rate, near, no_worse
 from peers import THREADS, load
 from samples import Sample as S
 
@@ -110,87 +110,6 @@ SHAP = {
 }  # fmt: skip
 
 
-def polars_numbers(frame):
-    return frame.select(load("polars.selectors.numeric")()).to_numpy()
-
-
-def read_arff(path):
-    with open(path) as file:
-        return load("arff.load")(file)
-
-
-def read_arrow(path, newlines):
-    return load("pyarrow.csv.read_csv")(
-        path, parse_options=load("pyarrow.csv.ParseOptions")(newlines_in_values=newlines)
-    )
-
-
-def readers(large):
-    """For each peer, how it reads a path, and how to get the numeric columns of what it read."""
-    if large.make is s.arff:
-        return {
-            "liac-arff": (read_arff, lambda table: np.array([row[:-1] for row in table["data"]])),
-            "SciPy": (lambda path: load("scipy.io.arff.loadarff")(path)[0], lambda rows: np.array(rows[list(rows.dtype.names[:-1])].tolist())),
-        }  # fmt: skip
-    if large.make is s.libsvm:
-        return {"scikit-learn": (lambda path: load("sklearn.datasets.load_svmlight_file")(path, zero_based=True), lambda pair: pair[0])}  # fmt: skip
-    return {
-        "Polars": (lambda path: load("polars.read_csv")(path), polars_numbers),
-        "Arrow": (lambda path: read_arrow(path, large.make is s.quoted_csv), lambda table: polars_numbers(load("polars.from_arrow")(table))),
-    }  # fmt: skip
-
-
-def file_name(large):
-    return {s.arff: "table.arff", s.libsvm: "table.libsvm"}.get(large.make, "text.csv")
-
-
-def reading(large):
-    def timed(read, numbers):
-        def peer(d, _):
-            def run():
-                table = read(d["path"])
-                return lambda: fingerprint(numbers(table))
-
-            return run
-
-        return peer
-
-    peers = {name: timed(*reader) for name, reader in readers(large).items()}
-    return function("read", large, peers, params={"file": file_name(large)})
-
-
-def write_arff(table, path):
-    with open(path, "w") as file:
-        load("arff.dump")(table, file)
-
-
-WRITERS = {
-    "Polars": lambda frame, path: frame.write_csv(path),
-    "Arrow": lambda table, path: load("pyarrow.csv.write_csv")(table, path),
-    "liac-arff": write_arff,
-    "scikit-learn": lambda pair, path: load("sklearn.datasets.dump_svmlight_file")(*pair, path),
-}
-
-
-def writing(large):
-    """Each side writes what it read, and the first peer reads every file back."""
-    name, known = file_name(large), readers(large)
-
-    def timed(read, write):
-        def peer(d, _):
-            table = read(d["path"])
-            return lambda: write(table, str(d["folder"] / name)) or []
-
-        return peer
-
-    def read_back(folder):
-        read, numbers = next(iter(known.values()))
-        return fingerprint(numbers(read(str(folder / name))))
-
-    peers = {peer: timed(known[peer][0], WRITERS[peer]) for peer in known if peer in WRITERS}
-    return function("write", large, peers, params={"file": name}, read_back=read_back)
-
-
 def crowd(task, peer, rows=200 * K, **options):
     return function(
         task, S(s.crowd, rows), {"Crowd-Kit": peer}, no_worse(error_rate, 0.05), {"rounds": 10}, **options
@@ -240,16 +159,6 @@ CASES = {
     "learning-curve": curve("learning-curve", S(s.noise, 100 * K), {"inner": "bayes"}, train_sizes=[0.25, 0.5, 1.0]),
     "validation-curve": curve("validation-curve", S(s.noise, 50 * K), {"inner": "logistic", "grid": GRID}, param_name="C", param_range=GRID),
     "tree-shap": function("tree-shap", S(s.noise, 10 * K, 5 * K, classes=0), SHAP, near(0.1), {"rounds": ROUNDS}),
-    "read-csv-mixed": reading(S(s.mixed_csv, M)),
-    "read-csv-long-numbers": reading(S(s.numeric_csv, 500 * K)),
-    "read-csv-784": reading(S(s.ties_csv, 20 * K, columns=784)),
-    "read-csv-quoted": reading(S(s.quoted_csv, 200 * K)),
-    "read-arff": reading(S(s.arff, 100 * K)),
-    "read-libsvm": reading(S(s.libsvm, 30 * K, columns=K)),
-    "write-csv-mixed": writing(S(s.mixed_csv, 500 * K)),
-    "write-csv-long-numbers": writing(S(s.numeric_csv, 200 * K)),
-    "write-arff": writing(S(s.arff, 30 * K)),
-    "write-libsvm": writing(S(s.libsvm, 20 * K, columns=K)),
     "majority-vote": crowd("majority-vote", p.crowdkit("MajorityVote", lambda method, answers, *_: method().fit_predict(answers)), M),
     "gold-weighted": crowd("gold-weighted", p.crowdkit("GoldMajorityVote", with_gold), M),
     "dawid-skene": crowd("dawid-skene", p.crowdkit_rounds("DawidSkene"), time={"classes": 2}, memory={"classes": 2}),

@@ -1,22 +1,20 @@
 //! What is called in one way only: metrics, diagnosis, files and crowds.
 
-use std::fs::File;
-
 use woodhen::{
     Levels, Result,
     crowd::{Aggregator, Answers, DawidSkene, GoldWeighted, MajorityVote},
     eval::{ClassEvidence, Curve, friedman},
-    io::{Arff, CsvWriter, LibSvm},
     metrics,
     prelude::*,
     role::Classify,
 };
 
 use crate::{
-    Answer,
+    Answer, batches,
     estimators::{self, distance, folds},
+    files,
     job::Job,
-    tables::{Table, class_number, clusters, fingerprint},
+    tables::{Table, class_number, clusters},
     unknown,
 };
 
@@ -79,12 +77,12 @@ pub fn run(job: &Job) -> Answer {
             let model = boosting.fit(&Table::training(job).dataset()?)?;
             Ok(Table::read(job, "q").time(job, "fit", &|data| model.explain(data))?.mean_sizes())
         }
-        "read" => {
-            let data = job.time("fit", || (), |()| Ok(woodhen::io::read(job.input(job.word("file")))?))?;
-            let named: Vec<usize> = data.non_numeric().map(|(column, _)| column).collect();
-            Ok(fingerprint(&data.drop_columns(named)?.matrix()?))
-        }
-        "write" => write(job),
+        "read" => files::read(job),
+        "read-batches" => files::read_batches(job),
+        #[cfg(feature = "formats")]
+        "read-parquet" => files::read_parquet(job),
+        "write" => files::write(job),
+        "fit-in-batches" => batches::fit(job),
         "majority-vote" => aggregate(job, &MajorityVote::new()),
         "gold-weighted" => aggregate(job, &GoldWeighted::new(job.codes("q").into_iter().enumerate())),
         "dawid-skene" => aggregate(job, &DawidSkene::new().max_iter(job.count("rounds")).tolerance(0.0)),
@@ -137,21 +135,6 @@ fn importances(job: &Job) -> Answer {
 
 fn test_scores(job: &Job, curve: &dyn Fn(&Dataset) -> Result<Curve>) -> Answer {
     Ok(Table::training(job).time(job, "fit", curve)?.points.iter().map(|point| point.test.value).collect())
-}
-
-/// The answer is the file. It goes to an open `File`, since no peer waits for the disk as `io::write` does.
-fn write(job: &Job) -> Answer {
-    let name = job.word("file");
-    let data = woodhen::io::read(job.input(name))?;
-    let write = |()| {
-        let file = File::create(job.folder.join(name))?;
-        Ok(match name.rsplit('.').next() {
-            Some("arff") => Arff::new().write_to(file, &data),
-            Some("libsvm") => LibSvm::new().write_to(file, &data),
-            _ => CsvWriter::new().write_to(file, &data),
-        }?)
-    };
-    job.time("fit", || (), write).map(|()| Vec::new())
 }
 
 pub fn aggregate(job: &Job, method: &dyn Aggregator) -> Answer {

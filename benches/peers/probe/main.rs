@@ -2,7 +2,9 @@
 //!
 //! Each timed call starts from plain arrays, so building the `Dataset` counts.
 
+mod batches;
 mod estimators;
+mod files;
 mod functions;
 mod interfaces;
 mod job;

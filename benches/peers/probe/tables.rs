@@ -2,7 +2,7 @@
 
 use std::{fs, sync::Mutex};
 
-use woodhen::{Matrix, Result, ndarray::Array2, prelude::*};
+use woodhen::{Matrix, Result, ndarray::{Array2, s}, prelude::*};
 
 use crate::job::{self, Job, Outcome};
 
@@ -64,6 +64,22 @@ impl Table {
     pub fn fresh(&self) -> Self {
         INPUTS.lock().expect("no panic").clear();
         self.clone()
+    }
+
+    /// A copy for one timed run, `size` rows at a time.
+    pub fn fresh_batches(&self, size: usize) -> Vec<Self> {
+        INPUTS.lock().expect("no panic").clear();
+        let Cells::F64(x) = &self.0 else { panic!("only a matrix of f64 is cut into batches") };
+        let batch = |first: usize| {
+            let rows = first..x.nrows().min(first + size);
+            let target = match &self.1 {
+                Target::None => Target::None,
+                Target::Labels(labels) => Target::Labels(labels[rows.clone()].to_vec()),
+                Target::Values(values) => Target::Values(values[rows.clone()].to_vec()),
+            };
+            Self(Cells::F64(x.slice(s![rows, ..]).to_owned()), target)
+        };
+        (0..x.nrows()).step_by(size).map(batch).collect()
     }
 
     pub fn dataset(self) -> Result<Dataset> {
@@ -134,7 +150,7 @@ impl SingleRows {
     }
 }
 
-fn cells(matrix: &Matrix, row: usize) -> Vec<(usize, f64)> {
+pub fn cells(matrix: &Matrix, row: usize) -> Vec<(usize, f64)> {
     match matrix {
         Matrix::Dense(dense) => (0..dense.n_columns()).map(|at| (at, dense.get(row, at))).collect(),
         Matrix::Sparse(sparse) => sparse.cells(row).collect(),
