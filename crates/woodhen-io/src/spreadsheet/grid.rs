@@ -1,11 +1,11 @@
 //! A worksheet as delimited text.
 
-use std::fmt::Write;
+use std::{fmt::Write, iter};
 
 use calamine::{Data, Reader, Sheets};
 use woodhen_core::{Monitor, Result};
 
-use super::{Workbook, damaged, room::Room};
+use super::{Workbook, damaged, digest::Digest, room::Room};
 use crate::{csv::write::push_quoted, limits, number};
 
 /// A worksheet as comma-separated text with a line for each row.
@@ -26,12 +26,31 @@ impl Grid {
         Self { text: String::new(), rows: Vec::new(), width: 0, breaks: Vec::new(), room, decimal_comma }
     }
 
-    pub fn read(mut self, book: &mut Workbook<'_>, name: &str, monitor: &Monitor) -> Result<Self> {
+    pub fn read(
+        mut self,
+        book: &mut Workbook<'_>,
+        digests: &[Digest],
+        name: &str,
+        monitor: &Monitor,
+    ) -> Result<Self> {
         if let Sheets::Xlsx(book) = book {
-            let mut cells = book.worksheet_cells_reader(name).map_err(damaged)?;
-            while let Some(cell) = cells.next_cell().map_err(damaged)? {
-                monitor.check()?;
-                self.push(cell.get_position(), &cell.get_value().clone().into())?;
+            let is_1904 = book.has_1904_epoch();
+            let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
+            let mut cells = iter::from_fn(|| {
+                let cell = monitor.check().and_then(|()| reader.next_cell().map_err(damaged)).transpose()?;
+                Some(cell.map(|cell| (cell.get_position(), Data::from(cell.get_value().clone()))))
+            });
+            let first = cells.next().transpose()?;
+            match first.as_ref().and_then(|(_, cell)| Digest::named_by(cell, digests)) {
+                Some(digest) => {
+                    let meanings = cells.map(|cell| Ok(cell?.1)).collect::<Result<Vec<_>>>()?;
+                    digest.replay(&meanings, is_1904, monitor, |place, cell| self.push(place, cell))?
+                }
+                None => first
+                    .map(Ok)
+                    .into_iter()
+                    .chain(cells)
+                    .try_for_each(|cell| cell.and_then(|(place, cell)| self.push(place, &cell)))?,
             }
         } else {
             let range = book.worksheet_range(name).map_err(damaged)?;
@@ -69,8 +88,10 @@ impl Grid {
         self.text.extend((0..commas).map(|_| ','));
         let start = self.text.len();
         push_cell(&mut self.text, cell, self.decimal_comma);
-        let line = u64::from(row) + 1 + self.breaks.len() as u64;
-        self.breaks.extend((line..).take(self.text[start..].matches('\n').count()));
+        if self.text.ends_with('"') || matches!(cell, Data::Error(_)) {
+            let line = u64::from(row) + 1 + self.breaks.len() as u64;
+            self.breaks.extend((line..).take(self.text[start..].matches('\n').count()));
+        }
         self.rows.last_mut().expect("just pushed").2 = column + 1;
         Ok(())
     }
@@ -116,12 +137,11 @@ impl Grid {
 fn push_number(out: &mut String, number: f64, decimal_comma: bool) {
     let start = out.len();
     number::write(out, number);
-    let Some(point) = out[start..].find('.').map(|at| start + at) else { return };
-    if decimal_comma {
+    if decimal_comma && let Some(point) = out[start..].find('.').map(|at| start + at) {
         out.replace_range(point..=point, ",");
         out.insert(start, '"');
         out.push('"');
-    } else if out.len() - point == 4 && !out[point..].contains('e') {
+    } else if let [.., b'.', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'] = out.as_bytes()[start..] {
         // Three digits after a point could be thousands.
         out.push('0');
     }

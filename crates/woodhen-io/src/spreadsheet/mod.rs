@@ -2,24 +2,29 @@
 //!
 //! A worksheet is turned into delimited text, so that titles, headers and kinds are found in one way.
 
+mod digest;
 mod grid;
+mod markup;
 mod room;
 
 use std::{
+    borrow::Cow,
     fmt::Display,
     io::{self, BufReader, Cursor, Read, Seek, SeekFrom},
     path::Path,
 };
 
 use calamine::{Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsx};
+use digest::Digest;
 use grid::Grid;
 use room::Room;
 use woodhen_core::{
     Dataset, Error, Monitor, Result, Task,
     display::{listed, quoted},
 };
+use zip::ZipArchive;
 
-use crate::{Csv, Inferred, limits, malformed, source::Source};
+use crate::{Csv, Inferred, malformed, source::Source};
 
 type Workbook<'a> = Sheets<Watched<'a>>;
 
@@ -100,13 +105,15 @@ impl Spreadsheet {
     fn choose(&self, bytes: &[u8], monitor: &Monitor) -> Result<(String, Grid)> {
         let max_unpacked = self.cells.decoding.max_unpacked;
         let room = Room::new(bytes.len(), max_unpacked);
-        let mut book = open(bytes, max_unpacked, room, monitor)?;
+        let checked = Checked::new(bytes, max_unpacked, room, monitor)?;
+        let (mut book, digests) = checked.open(monitor)?;
         let sheets = book.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
         let shown = sheets.filter(|sheet| sheet.visible == SheetVisible::Visible || self.sheet.is_some());
         let names: Vec<String> = shown.map(|sheet| sheet.name.clone()).collect();
         let choices = || format!("choose one of {} with `Spreadsheet::sheet`", listed(&names));
-        let mut read =
-            |name| Grid::new(room, self.cells.decimal_comma == Some(true)).read(&mut book, name, monitor);
+        let mut read = |name| {
+            Grid::new(room, self.cells.decimal_comma == Some(true)).read(&mut book, digests, name, monitor)
+        };
         if let Some(name) = &self.sheet {
             return match names.contains(name) {
                 true => Ok((name.clone(), read(name)?)),
@@ -138,38 +145,44 @@ fn damaged(error: impl Display) -> Error {
     ))
 }
 
-fn open<'a>(
-    bytes: &'a [u8],
-    max_unpacked: Option<u64>,
-    room: Room,
-    monitor: &Monitor,
-) -> Result<Workbook<'a>> {
-    let watched = || Watched {
-        bytes: Cursor::new(bytes),
-        task: monitor.task("unpacking", bytes.len()),
-        left: bytes.len(),
-    };
-    if !bytes.starts_with(b"PK") {
-        room::check_xls(bytes, room)?;
-        return Xls::new(watched()).map(Sheets::Xls).map_err(damaged);
-    }
-    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
-    // An archive's own word for its sizes cannot be trusted, so its parts are unpacked and counted.
-    let mut unpacked = 0;
-    for index in 0..archive.len() {
-        let mut part = archive.by_index(index).map_err(damaged)?;
-        while let count @ 1.. = io::copy(&mut (&mut part).take(1 << 20), &mut io::sink()).map_err(damaged)? {
-            monitor.check()?;
-            unpacked += count;
-            limits::check_unpacked(unpacked, bytes.len() as u64, max_unpacked)?;
+/// A workbook that is within the limits.
+enum Checked<'a> {
+    Xls(&'a [u8]),
+    Ods(&'a [u8]),
+    /// With a stand-in for each sheet that has a digest.
+    Xlsx(Cow<'a, [u8]>, Vec<Digest>),
+}
+
+impl<'a> Checked<'a> {
+    fn new(bytes: &'a [u8], max_unpacked: Option<u64>, room: Room, monitor: &Monitor) -> Result<Self> {
+        if !bytes.starts_with(b"PK") {
+            return room::check_xls(bytes, room).map(|()| Self::Xls(bytes));
         }
-    }
-    match archive.index_for_name("content.xml") {
-        Some(index) => {
+        let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+        let digests = digest::unpack(&archive, bytes.len(), max_unpacked, monitor)?;
+        if let Some(index) = archive.index_for_name("content.xml") {
             room::check_ods(BufReader::new(archive.by_index(index).map_err(damaged)?), room, monitor)?;
-            Ods::new(watched()).map(Sheets::Ods).map_err(damaged)
+            return Ok(Self::Ods(bytes));
         }
-        None => Xlsx::new(watched()).map(Sheets::Xlsx).map_err(damaged),
+        Ok(match digest::with_stand_ins(&mut archive, &digests) {
+            Ok(thinned) => Self::Xlsx(thinned.into(), digests),
+            Err(_) => Self::Xlsx(bytes.into(), Vec::new()),
+        })
+    }
+
+    fn open(&self, monitor: &Monitor) -> Result<(Workbook<'_>, &[Digest])> {
+        let watched = |bytes| Watched {
+            bytes: Cursor::new(bytes),
+            task: monitor.task("unpacking", <[u8]>::len(bytes)),
+            left: <[u8]>::len(bytes),
+        };
+        Ok(match self {
+            Self::Xls(bytes) => (Sheets::Xls(Xls::new(watched(*bytes)).map_err(damaged)?), &[]),
+            Self::Ods(bytes) => (Sheets::Ods(Ods::new(watched(*bytes)).map_err(damaged)?), &[]),
+            Self::Xlsx(bytes, digests) => {
+                (Sheets::Xlsx(Xlsx::new(watched(&bytes[..])).map_err(damaged)?), digests)
+            }
+        })
     }
 }
 

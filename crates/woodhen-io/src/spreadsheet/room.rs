@@ -29,6 +29,7 @@ impl Room {
     }
 
     /// Refuses cells that reach this row and column, counting from 1, if their `bytes` are too many.
+    #[inline]
     pub fn check(self, bytes: f64, [row, column]: [f64; 2]) -> Result<()> {
         if bytes <= self.0 {
             return Ok(());

@@ -1,4 +1,4 @@
-use std::io::{Cursor, Write};
+use std::io::{Cursor, Read, Write};
 
 use woodhen_core::ErrorKind;
 use woodhen_io::{ColumnKind, Csv, Spreadsheet};
@@ -129,4 +129,69 @@ fn a_number_among_text_with_decimal_commas_keeps_its_value() {
     );
     let data = Spreadsheet::new().cells(Csv::new().decimal_comma(true)).read_from(&bytes[..]).unwrap();
     assert_eq!(shown(&data), "mass / 2.5 / 1.234");
+}
+
+/// The workbook of orders with other rows in its first sheet. A comment above them leaves them all to calamine.
+fn xlsx(rows: &str, commented: bool) -> Vec<u8> {
+    let mut old = zip::ZipArchive::new(std::fs::File::open(fixture("orders.xlsx")).unwrap()).unwrap();
+    let mut new = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for part in 0..old.len() {
+        let (mut file, mut text) = (old.by_index(part).unwrap(), String::new());
+        file.read_to_string(&mut text).unwrap();
+        if text.contains("<sheetData") {
+            let comment = if commented { "<!-- -->" } else { "" };
+            text = format!("<worksheet>{comment}<sheetData>{rows}</sheetData></worksheet>");
+        }
+        let stored =
+            zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+        new.start_file(file.name().unwrap(), stored).unwrap();
+        new.write_all(text.as_bytes()).unwrap();
+    }
+    new.finish().unwrap().into_inner()
+}
+
+#[test]
+fn every_spelling_of_a_cell_reads_as_calamine_alone_reads_it() {
+    let read = |rows: &str, commented| {
+        let cells = Csv::new().header(false).skip_lines(0).kind(1, ColumnKind::Text);
+        let data = Spreadsheet::new().cells(cells).read_from(&xlsx(rows, commented)[..]);
+        data.map(|data| shown(&data)).map_err(|error| error.to_string())
+    };
+    let cells = [
+        "><v>-1.5E-3</v></c>",
+        " s=\"0\" t=\"n\"><v>12</v></c>",
+        " s=\"1\"><v>44289.5</v></c>",
+        " s=\"2\"><v>0.25</v></c>",
+        " s=\"70000\"><v>3</v></c>",
+        " t=\"n\" s=\"1\"><v>44289</v></c>",
+        "><f>A1&gt;2</f><v>7</v></c>",
+        "><f t=\"shared\" si=\"0\"/><v>8</v></c>",
+        "><f>A1</f><v/></c>",
+        "><v> 9 </v></c>",
+        "><v>NaN</v></c>",
+        "><v>1&#48;</v></c>",
+        " t=\"s\"><v>0</v></c>",
+        " t=\"s\"><v>99999</v></c>",
+        " t=\"b\"><v>1</v></c>",
+        " t=\"e\"><v>#REF!</v></c>",
+        " t=\"str\"><f>\"a\"</f><v>a &amp; b_x000A_c</v></c>",
+        " t=\"inlineStr\"><is><r><rPr><color rgb=\"0\"/></rPr><t>é, </t></r><r><t>\"x\"</t></r></is></c>",
+        " t=\"inlineStr\"><is><t><![CDATA[</c></row>]]></t></is></c>",
+        " note=\"/>\"><v>4</v></c>",
+        " note=\">\"/>",
+        " s=\"1\"/>",
+        "></c><c><v>5</v></c>",
+        "></c>\n  <!-- <c r=\"C9\"><v>6</v></c> -->",
+    ];
+    let row = |(cell, row): (&&str, usize)| {
+        format!("<row r=\"{row}\"><c r=\"A{row}\"><v>{row}</v></c><c r=\"B{row}\"{cell}</row>")
+    };
+    for cell in cells {
+        let rows: String = [cells[0], cell, cells[1], cell].iter().zip(1..).map(row).collect();
+        assert_eq!(read(&rows, false), read(&rows, true), "{cell}");
+    }
+    let rows: String = cells[..8].iter().cycle().zip(1..3_000).map(row).collect();
+    let long = read(&rows, false);
+    assert!(long.as_ref().unwrap().starts_with("x0|x1 / 1|-0.0015 / 2|12 / 3|2021-04-03T12:00:00.000"));
+    assert_eq!(long, read(&rows, true));
 }
