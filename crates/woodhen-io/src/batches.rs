@@ -1,10 +1,17 @@
 //! Reading a file a few rows at a time.
 
-use std::{fmt, iter, path::Path};
+use std::{
+    fmt, iter,
+    ops::ControlFlow::{Break, Continue},
+    path::Path,
+};
 
 use woodhen_core::{Dataset, Error, Result};
 
-use crate::pipeline::{Body, Parser, Worker};
+use crate::{
+    pipeline::{Body, Feed, Parser},
+    rows::Rows,
+};
 
 /// The rows of a file as tables of a fixed number of rows, of which only the last may have fewer.
 ///
@@ -26,29 +33,60 @@ impl<'a> Batches<'a> {
         Self(Some(Box::new(batches)))
     }
 
-    pub(crate) fn parsed<P: Parser + 'a>(parser: P, mut body: Body<'a>, size: usize) -> Self {
-        let (mut worker, mut block, mut used) = (Worker::new(), parser.no_rows(), 0);
-        let mut next = move || {
-            let mut batch = parser.no_rows();
-            while batch.len < size {
-                if used == block.len {
-                    used = 0;
-                    if !worker.advance(&parser, &mut body, &mut block)? {
-                        break;
-                    }
-                }
-                let count = (block.len - used).min(size - batch.len);
-                batch.append(&block, used..used + count);
-                used += count;
-            }
-            (batch.len > 0).then(|| parser.finish(batch)).transpose()
-        };
-        Self::new(iter::from_fn(move || next().transpose()))
+    pub(crate) fn parsed<P: Parser + 'a>(parser: P, body: Body<'a>, size: usize) -> Self {
+        Self::cut(Cutter { ahead: parser.no_rows(), used: 0, feed: Some(Feed::new(body)), size, parser })
+    }
+
+    /// The batches of rows that have all been parsed.
+    pub(crate) fn held<P: Parser + 'a>(parser: P, rows: Rows, size: usize) -> Self {
+        Self::cut(Cutter { ahead: rows, used: 0, feed: None, size, parser })
+    }
+
+    fn cut<P: Parser + 'a>(mut cutter: Cutter<'a, P>) -> Self {
+        Self::new(iter::from_fn(move || cutter.next_batch().transpose()))
     }
 
     pub(crate) fn in_file(self, path: &Path) -> Self {
         let path = path.to_owned();
         Self::new(self.map(move |batch| batch.map_err(|error| error.in_file(&path))))
+    }
+}
+
+struct Cutter<'a, P: Parser> {
+    parser: P,
+    feed: Option<Feed<'a, P>>,
+    size: usize,
+    /// Rows that were parsed beyond an earlier batch, and how many of them later ones have taken.
+    ahead: Rows,
+    used: usize,
+}
+
+impl<P: Parser> Cutter<'_, P> {
+    fn next_batch(&mut self) -> Result<Option<Dataset>> {
+        let Self { parser, feed, size, ahead, used } = self;
+        let (mut batch, size) = (parser.no_rows(), *size);
+        let left = ahead.len - *used;
+        // Rows are ahead only after a whole batch, and the next is likely to be as large.
+        if ahead.len > 0 && left < size && feed.as_ref().is_some_and(|feed| !feed.is_finished()) {
+            batch.reserve_like(ahead, size as f64 / ahead.len as f64);
+        }
+        batch.append(ahead, *used..*used + left.min(size));
+        *used += batch.len;
+        if let Some(feed) = feed.as_mut().filter(|_| batch.len < size) {
+            ahead.reset(parser.shape());
+            *used = 0;
+            let read = feed.run(parser, |rows, _| {
+                let count = rows.len.min(size - batch.len);
+                batch.append(rows, 0..count);
+                ahead.append(rows, count..rows.len);
+                if batch.len == size { Break(()) } else { Continue(()) }
+            });
+            // A fault beyond a whole batch waits for its own.
+            if batch.len < size {
+                read?;
+            }
+        }
+        (batch.len > 0).then(|| parser.finish(batch)).transpose()
     }
 }
 

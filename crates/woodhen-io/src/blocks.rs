@@ -140,7 +140,9 @@ impl<'a> Blocks<'a> {
 
     /// Replaces `buffer` with the next rows, which end where `cut` says. False at the end of the text.
     pub fn next(&mut self, buffer: &mut Vec<u8>, cut: impl Fn(&[u8]) -> Option<usize>) -> Result<bool> {
-        self.next_sized(buffer, BLOCK_BYTES, cut)
+        // A small file is not worth clearing a whole block for.
+        let whole = self.size().map_or(u64::MAX, |size| size.saturating_add(4096));
+        self.next_sized(buffer, whole.min(BLOCK_BYTES as u64) as usize, cut)
     }
 
     /// Like [`next`](Self::next), aiming at `size` bytes.

@@ -52,9 +52,18 @@ impl Coded {
         let codes = &other.codes[rows];
         if other.ends.is_empty() {
             self.codes.extend_from_slice(codes);
-        } else if codes.len() == other.codes.len() {
-            let mapping: Vec<u32> =
-                (0..other.ends.len() as u32).map(|code| self.code(other.name(code))).collect();
+        } else if other.ends.len() <= 8 * codes.len() {
+            // Each name is looked up once, and only if one of these rows holds it.
+            let mut unmet = other.ends.len();
+            let mut mapping = vec![Categorical::MISSING; unmet + 1];
+            for &code in codes {
+                if let Some(new @ &mut Categorical::MISSING) = mapping.get_mut(code as usize) {
+                    (*new, unmet) = (self.code(other.name(code)), unmet - 1);
+                    if unmet == 0 {
+                        break;
+                    }
+                }
+            }
             self.codes.extend(codes.iter().map(|&code| mapped(&mapping, code)));
         } else {
             for &code in codes {
@@ -70,7 +79,7 @@ impl Coded {
         // Putting the names in text order here, on every thread, usually leaves `sorted` nothing to move.
         let mut order = Vec::from_iter(0..self.ends.len() as u32);
         order.par_sort_unstable_by_key(|&code| self.name(code));
-        let mut mapping = vec![0; order.len()];
+        let mut mapping = vec![Categorical::MISSING; order.len() + 1];
         order.iter().zip(0..).for_each(|(&old, new)| mapping[old as usize] = new);
         let names: Vec<String> = order.into_iter().map(|code| self.name(code).to_owned()).collect();
         let mut codes = std::mem::take(&mut self.codes);
@@ -81,7 +90,8 @@ impl Coded {
     }
 }
 
+/// The last of `mapping` is for a missing cell, so that gaps at random mislead no branch.
 #[inline]
 fn mapped(mapping: &[u32], code: u32) -> u32 {
-    mapping.get(code as usize).copied().unwrap_or(Categorical::MISSING)
+    mapping[(code as usize).min(mapping.len() - 1)]
 }

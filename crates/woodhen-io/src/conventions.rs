@@ -1,9 +1,11 @@
 //! The rules of this crate's readers, for a reader of another format that should give the same tables.
 
+use woodhen_core::Texts;
+
 use crate::{
     ColumnKind,
     csv::{
-        evidence::{Context, Evidence},
+        evidence::{Context, Evidence, is_wordy},
         reading::{Missing, Presence, Reading},
         split::Cell,
     },
@@ -35,6 +37,11 @@ pub fn kind_of<'a>(cells: impl IntoIterator<Item = &'a str>) -> ColumnKind {
         Ok(Reading::Date(Some(_))) | Err(_) => ColumnKind::Categorical,
         Ok(reading) => reading.kind().unwrap_or(ColumnKind::Categorical),
     }
+}
+
+/// Whether [`kind_of`] these cells is free text, which is mostly quicker to tell.
+pub fn is_free_text(cells: &Texts) -> bool {
+    cells.iter().flatten().any(is_wordy) && kind_of(cells.iter().flatten()) == ColumnKind::Text
 }
 
 /// A date that has only one reading, as seconds since 1970 in UTC.

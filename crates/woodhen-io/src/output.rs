@@ -1,6 +1,10 @@
 //! What the writers share: files, and formatting rows on every thread.
 
-use std::{io::Write, ops::Range, path::Path};
+use std::{
+    io::Write,
+    ops::{Deref, Range},
+    path::Path,
+};
 
 use flate2::{Compression, write::GzEncoder};
 use rayon::prelude::*;
@@ -9,7 +13,7 @@ use woodhen_core::{Block, Column, Dataset, Error, Features, Notation, Result, Va
 use crate::{date::Precision, limits};
 
 /// About how many cells a thread formats at a time.
-const CHUNK_CELLS: usize = 1 << 15;
+pub(crate) const CHUNK_CELLS: usize = 1 << 15;
 
 /// Writes a file atomically, packed with gzip if its name ends in `.gz`.
 pub(crate) fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
@@ -58,16 +62,61 @@ pub(crate) fn date_columns(data: &Dataset) -> Result<Vec<Option<Precision>>> {
     (0..data.n_columns()).map(precision).collect()
 }
 
+/// Formatted rows, followed by spare bytes that can be written a word at a time.
+#[derive(Default)]
+pub(crate) struct Text {
+    bytes: Vec<u8>,
+    len: usize,
+}
+
+impl Text {
+    /// At least `count` spare bytes.
+    #[inline]
+    pub fn room(&mut self, count: usize) -> &mut [u8] {
+        if self.bytes.len() < self.len + count {
+            self.bytes.resize(self.len + count + 4096, 0);
+        }
+        &mut self.bytes[self.len..]
+    }
+
+    /// Takes in the first bytes of the [`room`](Self::room).
+    #[inline]
+    pub fn advance(&mut self, count: usize) {
+        self.len += count;
+    }
+
+    #[inline]
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.room(bytes.len())[..bytes.len()].copy_from_slice(bytes);
+        self.advance(bytes.len());
+    }
+
+    #[inline]
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+}
+
+impl Deref for Text {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+}
+
 /// A few consecutive rows of a table.
 pub(crate) struct Chunk {
-    blocks: Vec<(Range<usize>, Block)>,
-    first: usize,
+    /// The cells of these rows alone, each with the columns that it holds.
+    pub blocks: Vec<(Range<usize>, Block)>,
+    pub rows: Range<usize>,
 }
 
 impl Chunk {
     /// Visits a row's cells from left to right, passing over the zeros that sparse columns do not store.
     pub fn cells(&self, row: usize, mut visit: impl FnMut(usize, Value<'_>) -> Result<()>) -> Result<()> {
-        let row = row - self.first;
+        let row = row - self.rows.start;
         self.blocks.iter().try_for_each(|(columns, block)| match block {
             Block::Dense(cells) => {
                 (0..columns.len()).try_for_each(|at| visit(columns.start + at, cells.get(row, at).into()))
@@ -88,21 +137,38 @@ pub(crate) fn write_rows(
     row_cells: usize,
     format: impl Fn(&Chunk, usize, &mut String) -> Result<()> + Sync,
 ) -> Result<()> {
+    write_chunks(out, data, row_cells, CHUNK_CELLS / 8, |chunk, text| {
+        let mut line = String::new();
+        chunk.rows.clone().try_for_each(|row| {
+            line.clear();
+            format(chunk, row, &mut line).map(|()| text.push(line.as_bytes()))
+        })
+    })
+}
+
+/// Writes what `format` appends for each chunk, in order. Fewer than `least_cells` are not worth another thread.
+pub(crate) fn write_chunks(
+    out: &mut dyn Write,
+    data: &Dataset,
+    row_cells: usize,
+    least_cells: usize,
+    format: impl Fn(&Chunk, &mut Text) -> Result<()> + Sync,
+) -> Result<()> {
     let (n_rows, threads) = (data.n_rows(), rayon::current_num_threads());
     let rows_of = |cells: usize| (cells / row_cells.max(1)).max(1);
-    let size = n_rows.div_ceil(2 * threads).clamp(rows_of(CHUNK_CELLS / 8), rows_of(CHUNK_CELLS));
-    let format_round = |firsts: &[usize], texts: &mut Vec<String>| -> Result<()> {
-        texts.resize_with(firsts.len(), String::new);
+    let size = n_rows.div_ceil(2 * threads).clamp(rows_of(least_cells), rows_of(CHUNK_CELLS));
+    let format_round = |firsts: &[usize], texts: &mut Vec<Text>| -> Result<()> {
+        texts.resize_with(firsts.len(), Text::default);
         let chunks = texts.par_iter_mut().zip(firsts).map(|(kept, &first)| {
-            // Neighbouring strings share a cache line, so each thread grows its own elsewhere.
-            let (mut rows, mut text) = (first..n_rows.min(first + size), std::mem::take(kept));
-            let chunk = Chunk { blocks: data.select_rows(rows.clone())?.blocks().collect(), first };
-            text.clear();
-            rows.try_for_each(|row| format(&chunk, row, &mut text)).map(|()| *kept = text)
+            // Neighbouring texts share a cache line, so each thread grows its own elsewhere.
+            let (rows, mut text) = (first..n_rows.min(first + size), std::mem::take(kept));
+            let chunk = Chunk { blocks: data.select_rows(rows.clone())?.blocks().collect(), rows };
+            text.truncate(0);
+            format(&chunk, &mut text).map(|()| *kept = text)
         });
         chunks.collect::<Vec<Result<()>>>().into_iter().collect()
     };
-    let mut write = |texts: &[String]| texts.iter().try_for_each(|text| out.write_all(text.as_bytes()));
+    let mut write = |texts: &[Text]| texts.iter().try_for_each(|text| out.write_all(text));
     let firsts: Vec<usize> = (0..n_rows).step_by(size).collect();
     let (mut rounds, mut ready, mut next) = (firsts.chunks(4 * threads), Vec::new(), Vec::new());
     format_round(rounds.next().unwrap_or_default(), &mut ready)?;

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    ops::ControlFlow::{self, Break, Continue},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -50,13 +51,13 @@ pub(crate) struct Body<'a> {
 }
 
 /// One thread's buffers.
-pub(crate) struct Worker<P: Parser> {
+struct Worker<P: Parser> {
     buffer: Vec<u8>,
     scratch: P::Scratch,
 }
 
 impl<P: Parser> Worker<P> {
-    pub fn new() -> Self {
+    fn new() -> Self {
         Self { buffer: Vec::new(), scratch: P::Scratch::default() }
     }
 
@@ -67,64 +68,89 @@ impl<P: Parser> Worker<P> {
         parser.parse(block, &mut self.scratch, rows)?;
         Ok(block.n_lines())
     }
-
-    /// Replaces `rows` with those of the next block. False at the end of the file.
-    pub fn advance(&mut self, parser: &P, body: &mut Body<'_>, rows: &mut Rows) -> Result<bool> {
-        let more = body.blocks.next(&mut self.buffer, |bytes| parser.cut(bytes));
-        let lines = more.and_then(|more| Ok((more, self.parse(parser, body.blocks.encoding(), rows)?)));
-        let (more, lines) = lines.map_err(|error| after_lines(error, body.lines))?;
-        body.lines += lines;
-        Ok(more)
-    }
 }
 
 /// Reads every row into one set of cells.
 pub(crate) fn collect<P: Parser>(parser: &P, body: Body<'_>) -> Result<Rows> {
-    let (mut all, size) = (parser.no_rows(), body.blocks.size());
-    each_block(parser, body, |rows, bytes| {
+    let (size, mut feed, mut first) = (body.blocks.size(), Feed::new(body), (Rows::default(), 0));
+    feed.run(parser, |rows, bytes| {
+        first = (std::mem::take(rows), bytes);
+        Break(())
+    })?;
+    if feed.is_finished() {
+        return Ok(first.0);
+    }
+    let mut all = parser.no_rows();
+    let mut add = |rows: &mut Rows, bytes: usize| {
         if let (0, 1.., Some(size)) = (all.len, rows.len, size) {
             all.reserve_like(rows, size as f64 / bytes as f64);
         }
         all.append(rows, 0..rows.len);
         all.misfits.extend(&rows.misfits);
-    })?;
+        Continue(())
+    };
+    _ = add(&mut first.0, first.1);
+    feed.output.spare.push(first.0);
+    feed.run(parser, add)?;
     Ok(all)
 }
 
-/// Hands `take` the rows and the size of each block, in order. The error is the file's first.
-pub(crate) fn each_block<P: Parser>(
-    parser: &P,
-    mut body: Body<'_>,
-    mut take: impl FnMut(&Rows, usize) + Send,
-) -> Result<()> {
-    let (mut first, mut rows) = (Worker::new(), Rows::default());
-    first.advance(parser, &mut body, &mut rows)?;
-    take(&rows, first.buffer.len());
-    if body.blocks.is_finished() {
-        return Ok(());
-    }
-    let encoding = body.blocks.encoding();
-    let mut workers = vec![first];
-    workers.resize_with(rayon::current_num_threads(), Worker::new);
-    let input = Mutex::new(Input { blocks: body.blocks, next: 0, stopped: false });
-    let output =
-        Mutex::new(Output { take, next: 0, lines: Ok(body.lines), waiting: BTreeMap::new(), spare: vec![] });
-    let work = |worker: &mut Worker<P>| {
-        let mut rows = lock(&output).spare.pop().unwrap_or_default();
-        for _ in 0..ROUND {
-            let Some((index, read)) = lock(&input).read(parser, &mut worker.buffer) else { break };
-            let lines = read.and_then(|()| worker.parse(parser, encoding, &mut rows));
-            if lines.is_err() {
-                lock(&input).stopped = true;
-            }
-            rows = lock(&output).deliver(index, Parsed { rows, bytes: worker.buffer.len(), lines });
+/// The reading of a body, which can be paused.
+pub(crate) struct Feed<'a, P: Parser> {
+    workers: Vec<Worker<P>>,
+    input: Input<'a>,
+    output: Output,
+}
+
+impl<'a, P: Parser> Feed<'a, P> {
+    pub fn new(body: Body<'a>) -> Self {
+        Self {
+            workers: vec![Worker::new()],
+            input: Input { blocks: body.blocks, next: 0, stopped: false, paused: false },
+            output: Output { next: 0, lines: Ok(body.lines), waiting: BTreeMap::new(), spare: Vec::new() },
         }
-        lock(&output).spare.push(rows);
-    };
-    while !lock(&input).stopped {
-        workers.par_iter_mut().with_max_len(1).for_each(work);
     }
-    lock(&output).lines.clone().map(drop)
+
+    pub fn is_finished(&self) -> bool {
+        self.input.stopped
+    }
+
+    /// Hands `take` the rows and the size of each block, in order. Once it breaks, it gets only the blocks that
+    /// other threads had begun. The error is the file's first, and every later run repeats it.
+    pub fn run(
+        &mut self,
+        parser: &P,
+        take: impl FnMut(&mut Rows, usize) -> ControlFlow<()> + Send,
+    ) -> Result<()> {
+        let encoding = self.input.blocks.encoding();
+        self.input.paused = false;
+        let (input, output) = (Mutex::new(&mut self.input), Mutex::new((&mut self.output, take)));
+        let work = |worker: &mut Worker<P>, blocks: usize| {
+            let mut rows = lock(&output).0.spare.pop().unwrap_or_default();
+            for _ in 0..blocks {
+                let Some((index, read)) = lock(&input).read(parser, &mut worker.buffer) else { break };
+                let lines = read.and_then(|()| worker.parse(parser, encoding, &mut rows));
+                if lines.is_err() {
+                    lock(&input).stopped = true;
+                }
+                let (output, take) = &mut *lock(&output);
+                if output.deliver(index, Parsed { rows, bytes: worker.buffer.len(), lines }, take).is_break()
+                {
+                    lock(&input).paused = true;
+                }
+                // The first is the block just delivered if any is, and so still in this core's cache.
+                rows = if output.spare.is_empty() { Rows::default() } else { output.spare.remove(0) };
+            }
+            lock(&output).0.spare.push(rows);
+        };
+        // One block may be enough, and then no other thread is woken.
+        work(&mut self.workers[0], 1);
+        while lock(&input).is_open() {
+            self.workers.resize_with(rayon::current_num_threads(), Worker::new);
+            self.workers.par_iter_mut().with_max_len(1).for_each(|worker| work(worker, ROUND));
+        }
+        lock(&output).0.lines.clone().map(drop)
+    }
 }
 
 /// A panic on another thread is about to reach the caller anyway.
@@ -136,11 +162,16 @@ struct Input<'a> {
     blocks: Blocks<'a>,
     next: usize,
     stopped: bool,
+    paused: bool,
 }
 
 impl Input<'_> {
+    fn is_open(&self) -> bool {
+        !self.stopped && !self.paused
+    }
+
     fn read(&mut self, parser: &impl Parser, buffer: &mut Vec<u8>) -> Option<(usize, Result<()>)> {
-        if self.stopped {
+        if !self.is_open() {
             return None;
         }
         let more = self.blocks.next(buffer, |bytes| parser.cut(bytes));
@@ -156,8 +187,7 @@ struct Parsed {
     lines: Result<u64>,
 }
 
-struct Output<F> {
-    take: F,
+struct Output {
     next: usize,
     /// The lines before the next block, or the first error.
     lines: Result<u64>,
@@ -165,21 +195,26 @@ struct Output<F> {
     spare: Vec<Rows>,
 }
 
-impl<F: FnMut(&Rows, usize)> Output<F> {
-    /// Takes every block whose turn has come, and gives back buffers for the next.
-    fn deliver(&mut self, index: usize, parsed: Parsed) -> Rows {
+impl Output {
+    /// Hands over every block whose turn has come, and breaks if `take` did.
+    fn deliver(
+        &mut self,
+        index: usize,
+        parsed: Parsed,
+        mut take: impl FnMut(&mut Rows, usize) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let mut flow = Continue(());
         self.waiting.insert(index, parsed);
-        while let Some(Parsed { rows, bytes, lines }) = self.waiting.remove(&self.next) {
+        while let Some(Parsed { mut rows, bytes, lines }) = self.waiting.remove(&self.next) {
             if let Ok(before) = self.lines {
                 self.lines = lines.map(|lines| before + lines).map_err(|error| after_lines(error, before));
             }
-            if self.lines.is_ok() {
-                (self.take)(&rows, bytes);
+            if self.lines.is_ok() && take(&mut rows, bytes).is_break() {
+                flow = Break(());
             }
             self.next += 1;
             self.spare.push(rows);
         }
-        // The first is the block just delivered if any is, and so still in this core's cache.
-        if self.spare.is_empty() { Rows::default() } else { self.spare.remove(0) }
+        flow
     }
 }

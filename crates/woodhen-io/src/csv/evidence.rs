@@ -16,6 +16,14 @@ const FEW_NUMBERS: usize = 10;
 /// Up to this many different words among quantities are stand-ins for missing cells.
 const FEW_WORDS: usize = 3;
 
+/// A cell of more bytes than this may be a sentence in a script that has no spaces.
+const LONG_WORD: usize = 40;
+
+/// Whether a cell is like a sentence. A column with none is not free text.
+pub(crate) fn is_wordy(text: &str) -> bool {
+    text.len() > LONG_WORD || text.bytes().filter(|&byte| byte == b' ').count() >= 2
+}
+
 /// What one cell looks like.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Look {
@@ -118,7 +126,7 @@ pub(crate) struct Evidence {
     /// Whether any cell has anything in it, if only a marker.
     pub filled: bool,
     numbers: usize,
-    fractions: usize,
+    fractional: bool,
     formatted: bool,
     distinct_numbers: Distinct<{ FEW_NUMBERS + 1 }>,
     /// Numbers that can only have a decimal point, or only a decimal comma.
@@ -157,6 +165,28 @@ impl Evidence {
         Self { unit, ..Self::default() }
     }
 
+    /// Counts a field as a number if it is a plain one that would add nothing else to what is known.
+    #[inline]
+    pub fn add_if_familiar(&mut self, field: &str) -> bool {
+        if self.distinct_numbers.len() <= FEW_NUMBERS || self.unit.is_some() {
+            return false;
+        }
+        let digits = &field.as_bytes()[usize::from(field.starts_with('-'))..];
+        let whole = digits.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let familiar = (1..16).contains(&whole)
+            && match &digits[whole..] {
+                [] => digits[0] != b'0',
+                // Three digits after a point could be thousands.
+                [b'.', fraction @ ..] => {
+                    (self.fractional && self.point.any() && (fraction.len() != 3 || self.open_point.any()))
+                        && fraction.iter().all(u8::is_ascii_digit)
+                }
+                _ => false,
+            };
+        self.numbers += usize::from(familiar);
+        familiar
+    }
+
     /// Adds a cell that is not missing.
     pub fn add(&mut self, text: &str, mut line: impl FnMut() -> u64) {
         let line = &mut line;
@@ -167,7 +197,7 @@ impl Evidence {
                 self.numbers += 1;
                 self.distinct_numbers.add(text);
                 let is_fraction = |number: f64| number.is_finite() && number as i64 as f64 != number;
-                self.fractions += usize::from(point.or(comma).is_some_and(is_fraction));
+                self.fractional |= point.or(comma).is_some_and(is_fraction);
                 self.formatted |=
                     point.is_none() || text.bytes().any(|byte| matches!(byte, b',' | b'\'' | b' ' | 0x80..));
                 match (point, comma) {
@@ -232,7 +262,7 @@ impl Evidence {
             _ if words > 0 && self.booleans == present && self.doubtful == 0 => Ok(Reading::Boolean),
             _ if words > 0 && self.is_free_text() => Ok(Reading::Text),
             _ if words > 0 || present == 0 && self.doubtful > 0 => Ok(Reading::Categories),
-            _ if dates == 0 && self.codes.any() && self.fractions > 0 => Err(self
+            _ if dates == 0 && self.codes.any() && self.fractional => Err(self
                 .codes
                 .refuse(format!("looks like a code but is among fractions; correct it, {DECLARE}"))),
             _ if dates == 0 && self.codes.any() => Ok(Reading::Categories),
@@ -254,18 +284,18 @@ impl Evidence {
         let (numbers, words) = (self.numbers, self.words.count);
         let present = numbers + self.codes.count + self.dates.count + words;
         let few_words = self.distinct_words.len() <= FEW_WORDS;
-        let quantities = self.fractions > 0 && (numbers * 4 >= present || few_words)
+        let quantities = self.fractional && (numbers * 4 >= present || few_words)
             || self.distinct_numbers.len() > FEW_NUMBERS && few_words
             || numbers > words && (words == 1 || words * 20 <= present);
-        quantities && (!self.codes.any() || self.fractions > 0)
+        quantities && (!self.codes.any() || self.fractional)
             || self.dates.count >= words
             || self.dates.count > FEW_NUMBERS && few_words
     }
 
     fn is_free_text(&self) -> bool {
         let (words, distinct) = (self.words.count, &self.distinct_words);
-        // A few rows say little, so they must read more like sentences. Some scripts have no spaces.
-        let wordy = self.spaces >= words * if words < 20 { 3 } else { 2 } || self.bytes > 40 * words;
+        // A few rows say little, so they must read more like sentences.
+        let wordy = self.spaces >= words * if words < 20 { 3 } else { 2 } || self.bytes > LONG_WORD * words;
         wordy && distinct.len() * 2 > distinct.examined
     }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
+use memchr::memmem;
 use woodhen_core::{Result, display::quoted};
 
 use super::{
@@ -14,6 +15,9 @@ use crate::malformed;
 
 /// The columns, and the rows below the first, that are consulted.
 const CONSULTED: usize = 256;
+
+/// Up to this many columns, searching the text for each one's first cell is quicker than reading its cells.
+const SEARCHED: usize = 64;
 
 /// What the first row's cells are like, beside the cells below them.
 #[derive(Default)]
@@ -92,9 +96,19 @@ fn contrast(sample: &Sample<'_>, missing: &Missing) -> Contrast {
     for (column, field) in first.clone().enumerate().take(CONSULTED) {
         let Some(top) = present(field) else { continue };
         let rows = sample.rows[1..].iter().filter(|row| column < row.len());
-        let below: Vec<Cow<'_, str>> = rows.filter_map(|row| present(row.start + column)).collect();
-        let looks: Vec<Look> = below.iter().take(20).map(|text| Look::of(text.trim())).collect();
+        let mut cells_below = rows.filter_map(|row| present(row.start + column));
+        let mut below: Vec<Cow<'_, str>> = cells_below.by_ref().take(20).collect();
+        let looks: Vec<Look> = below.iter().map(|text| Look::of(text.trim())).collect();
         let wordy = looks.iter().filter(|&&look| look == Look::Word).count() * 2 > looks.len();
+        // Among numbers the rest matter only if one is the first cell again.
+        let recurs = || {
+            let start = top.split(char::from(sample.dialect.quote)).next().unwrap_or_default();
+            let rest = &sample.block.text[sample.fields.start(first.end)..];
+            memmem::find(rest.as_bytes(), start.as_bytes()).is_some()
+        };
+        if wordy || first.len() > SEARCHED || recurs() {
+            below.extend(cells_below);
+        }
         let is_sentence = |text: &str| text.split_whitespace().nth(4).is_some() && !text.ends_with('?');
         let next_number = looks.iter().find_map(|&look| value(look));
         match (Look::of(top.trim()), next_number) {

@@ -218,6 +218,9 @@ impl Layout {
             for &column in columns {
                 let (field, evidence) = (row.start + column, &mut evidence[column]);
                 let raw = fields.text(block, field);
+                if self.missing.markers.is_none() && evidence.add_if_familiar(raw) {
+                    continue;
+                }
                 let refuse = |line| text_after_quote(raw).at_line(line).in_column(&self.names[column]);
                 let cell = self.dialect.cell(raw).ok_or_else(|| refuse(line_of(field)))?;
                 evidence.filled |= !cell.text.is_empty();

@@ -4,6 +4,7 @@ mod digits;
 pub(crate) mod evidence;
 mod header;
 pub(crate) mod layout;
+mod numerals;
 mod parse;
 mod quoting;
 mod read;

@@ -1,9 +1,12 @@
 //! Turning the fields of delimited text into cells, once each column's reading is known.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use woodhen_core::{
     Categorical, Dataset, Error, Features, Levels, Matching, Names, Result, Texts, display::quoted,
 };
+use woodhen_kernels::{dispatch, simd::fearless_simd::Simd};
 
 use super::{
     digits::{Tile, Words},
@@ -11,7 +14,7 @@ use super::{
     layout::{Layout, unclosed_quote},
     quoting::doubtful_quote,
     reading::{Presence, Reading, composed, is_boolean},
-    split::{Cell, Fields, text_after_quote},
+    split::{Cell, Fields, Positions, text_after_quote, undouble},
 };
 use crate::{
     Inferred,
@@ -61,6 +64,14 @@ pub(crate) struct Scratch {
     recent: Vec<Recent>,
     /// Tells the entries of `recent` that belong to the present column and block.
     visit: u64,
+    staged: Staged,
+}
+
+/// The cells of one column of text, without their quotes.
+#[derive(Default)]
+struct Staged {
+    text: String,
+    spans: Vec<Option<Range<usize>>>,
 }
 
 /// The code of a short field as it was spelled, which spares trimming, unquoting and hashing it again.
@@ -117,7 +128,7 @@ impl CsvParser {
 
     fn find_rows(&self, block: Block<'_>, fields: &Fields, rows: &mut Vec<u32>) -> Result<()> {
         let (width, n_fields) = (self.columns.len(), fields.starts().len() - 1);
-        let mut keep = |row: std::ops::Range<usize>| {
+        let mut keep = |row: Range<usize>| {
             if self.layout.is_data(block, fields, row.clone())? {
                 rows.push(row.start as u32);
             }
@@ -262,10 +273,31 @@ impl<'a> Job<'a> {
         out.codes = codes;
     }
 
-    fn texts(&mut self, column: usize, out: &mut Texts) {
-        out.extend(
-            self.rows.iter().map(|&row| self.cell(row as usize + column, column, true).map(|cell| cell.text)),
-        );
+    fn texts(&mut self, column: usize, staged: &mut Staged, out: &mut Texts) {
+        let Staged { text, spans } = staged;
+        text.clear();
+        spans.clear();
+        dispatch!(simd => for &row in self.rows {
+            let (field, start) = (row as usize + column, text.len());
+            let present = self.push_quoted(simd, field, text).is_some() || {
+                text.truncate(start);
+                self.cell(field, column, true).map(|cell| text.push_str(&cell.text)).is_some()
+            };
+            spans.push(present.then_some(start..text.len()));
+        });
+        out.extend(spans.drain(..).map(|span| span.map(|span| &text[span])));
+    }
+
+    /// Appends a field's cell with no allocation, if it is quoted, well formed and no marker.
+    #[inline(always)]
+    fn push_quoted<S: Simd>(&self, simd: S, field: usize, out: &mut String) -> Option<()> {
+        let Layout { dialect, missing, .. } = &self.parser.layout;
+        let inside = dialect.inside_quotes(self.fields.text(self.block, field))?;
+        let (end, start) = (self.fields.start(field + 1) - 2, out.len());
+        undouble(inside, Positions::new(simd, dialect.quote, self.block, end - inside.len()..end), out)?;
+        // No usual marker holds a quote, and reading what was only just written would stall.
+        let text = if missing.markers.is_none() { inside } else { &out[start..] };
+        (missing.presence(&Cell { text: text.into(), quoted: true }) == Presence::Present).then_some(())
     }
 
     fn blanks(&mut self, column: usize) {
@@ -295,7 +327,7 @@ impl Parser for CsvParser {
         {
             return Err(doubtful_quote().at_line(block.line_at(at)));
         }
-        let Scratch { fields, rows, words, recent, visit } = scratch;
+        let Scratch { fields, rows, words, recent, visit, staged } = scratch;
         fields.find(block, self.layout.dialect);
         rows.clear();
         // The rows above a malformed one are still parsed, since they may hold an earlier fault.
@@ -309,7 +341,7 @@ impl Parser for CsvParser {
             *visit += 1;
             job.categories(column, recent.first_chunk_mut().expect("just sized"), *visit, out);
         }
-        self.text.iter().zip(&mut out.texts).for_each(|(&column, out)| job.texts(column, out));
+        self.text.iter().zip(&mut out.texts).for_each(|(&column, out)| job.texts(column, staged, out));
         self.blank.iter().for_each(|&column| job.blanks(column));
         out.len = rows.len();
         out.misfits.extend((0..job.misfits.len()).filter(|&column| job.misfits[column]));

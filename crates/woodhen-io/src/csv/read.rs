@@ -3,6 +3,8 @@
 //! Kinds are guessed from the first rows and checked on every row while it is parsed, so an ordinary file
 //! is read once. A column that breaks its guess is surveyed in full, and the file is parsed again.
 
+use std::ops::ControlFlow::Continue;
+
 use woodhen_core::{Dataset, Error, ErrorKind, Result};
 
 use super::{
@@ -17,7 +19,8 @@ use super::{
 };
 use crate::{
     Batches, Inferred, batches, malformed,
-    pipeline::{self, Body, Parser},
+    pipeline::{self, Body, Feed, Parser},
+    rows::Rows,
     source::Source,
 };
 
@@ -25,6 +28,9 @@ const SAMPLE_BYTES: usize = 32 << 10;
 
 /// A stream that is read in batches cannot be read again, so its guesses get more to go on.
 const STREAM_SAMPLE_BYTES: usize = 4 << 20;
+
+/// The rows of a file up to this size are kept from the pass that checks them, and not parsed again in batches.
+const HELD_BYTES: u64 = 512 << 10;
 
 struct Plan<'s> {
     settings: &'s Csv,
@@ -195,8 +201,8 @@ impl Csv {
 
     pub(crate) fn load_batches<'a>(&self, mut source: Source<'a>, size: usize) -> Result<Batches<'a>> {
         batches::check_size(size)?;
-        let parser = if source.size().is_some() {
-            self.settled(&mut source, verify)?.0
+        let (parser, held) = if source.size().is_some() {
+            self.settled(&mut source, verify)?
         } else {
             let mut plan = Plan::new(self, &mut source, STREAM_SAMPLE_BYTES)?;
             if plan.layout.wary {
@@ -209,21 +215,32 @@ impl Csv {
             let commit =
                 |(reading, basis)| (reading, if basis == Basis::Known { basis } else { Basis::Committed });
             let readings = plan.readings()?.into_iter().map(commit).collect();
-            CsvParser::new(plan.layout, readings)
+            (CsvParser::new(plan.layout, readings), None)
         };
-        let body = parser.layout.body(source.into_text(&self.decoding)?)?;
-        Ok(Batches::parsed(NamingParser(parser), body, size))
+        Ok(match held {
+            Some(rows) => Batches::held(parser, rows, size),
+            None => {
+                let body = parser.layout.body(source.into_text(&self.decoding)?)?;
+                Batches::parsed(NamingParser(parser), body, size)
+            }
+        })
     }
 }
 
-fn collect(parser: &CsvParser, body: Body<'_>) -> Result<(crate::rows::Rows, Vec<usize>)> {
+fn collect(parser: &CsvParser, body: Body<'_>) -> Result<(Rows, Vec<usize>)> {
     let mut rows = pipeline::collect(&NamingParser(parser), body)?;
     let misfits = std::mem::take(&mut rows.misfits);
     Ok((rows, misfits))
 }
 
-fn verify(parser: &CsvParser, body: Body<'_>) -> Result<((), Vec<usize>)> {
+fn verify(parser: &CsvParser, body: Body<'_>) -> Result<(Option<Rows>, Vec<usize>)> {
+    if body.blocks.size().is_some_and(|size| size <= HELD_BYTES) {
+        return collect(parser, body).map(|(rows, misfits)| (Some(rows), misfits));
+    }
     let mut misfits = std::collections::BTreeSet::new();
-    pipeline::each_block(parser, body, |rows, _| misfits.extend(&rows.misfits))?;
-    Ok(((), misfits.into_iter().collect()))
+    Feed::new(body).run(parser, |rows, _| {
+        misfits.extend(&rows.misfits);
+        Continue(())
+    })?;
+    Ok((None, misfits.into_iter().collect()))
 }

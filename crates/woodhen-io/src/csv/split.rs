@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use memchr::{memchr, memrchr};
+use memchr::{memchr, memchr_iter, memrchr};
 use woodhen_core::{
     Error,
     display::{is_formula, quoted},
@@ -63,21 +63,27 @@ impl Dialect {
     }
 
     fn unquoted<'a>(&self, field: &'a str) -> Option<Cell<'a>> {
-        (field.len() > 1 && field.as_bytes().last() == Some(&self.quote)).then_some(())?;
-        let mut rest = &field[1..field.len() - 1];
+        let inside = self.inside_quotes(field)?;
+        let mut quotes = memchr_iter(self.quote, inside.as_bytes()).peekable();
+        if quotes.peek().is_none() {
+            return Some(Cell { text: inside.into(), quoted: true });
+        }
+        let mut text = String::with_capacity(inside.len());
+        undouble(inside, quotes, &mut text).map(|()| Cell { text: text.into(), quoted: true })
+    }
+
+    /// The text of a field that starts and ends with a quote, in which quotes are still doubled.
+    #[inline]
+    pub fn inside_quotes<'a>(&self, field: &'a str) -> Option<&'a str> {
+        let &[first, .., last] = field.as_bytes() else { return None };
+        (self.quoting != Quoting::Off && first == self.quote && last == self.quote).then_some(())?;
+        let inside = &field[1..field.len() - 1];
         // An apostrophe keeps a formula from running, and is no part of the text.
-        if rest.as_bytes().first() == Some(&b'\'') {
+        if inside.as_bytes().first() == Some(&b'\'') {
             let guard = if self.quote == b'\'' { "''" } else { "'" };
-            rest = rest.strip_prefix(guard).filter(|rest| is_formula(rest)).unwrap_or(rest);
+            return Some(inside.strip_prefix(guard).filter(|rest| is_formula(rest)).unwrap_or(inside));
         }
-        let mut text = String::new();
-        while let Some(at) = memchr(self.quote, rest.as_bytes()) {
-            (rest.as_bytes().get(at + 1) == Some(&self.quote)).then_some(())?;
-            text.reserve(rest.len());
-            text.push_str(&rest[..=at]);
-            rest = &rest[at + 2..];
-        }
-        Some(Cell { text: if text.is_empty() { rest.into() } else { (text + rest).into() }, quoted: true })
+        Some(inside)
     }
 
     fn closing_quote(&self, bytes: &[u8], mut at: usize) -> Option<usize> {
@@ -168,6 +174,55 @@ impl Dialect {
     }
 }
 
+/// Appends `text`, which has quotes at these positions, with one for each pair. `None` if one stands alone.
+#[inline(always)]
+pub(crate) fn undouble(text: &str, mut quotes: impl Iterator<Item = usize>, out: &mut String) -> Option<()> {
+    let mut start = 0;
+    while let Some(at) = quotes.next() {
+        (quotes.next() == Some(at + 1)).then_some(())?;
+        out.push_str(&text[start..=at]);
+        start = at + 2;
+    }
+    out.push_str(&text[start..]);
+    Some(())
+}
+
+/// The positions of a byte within a part of a block, counted from the start of that part.
+pub(crate) struct Positions<'a, S> {
+    simd: S,
+    byte: u8,
+    /// From the start of the part to the end of the block's padding.
+    padded: &'a [u8],
+    len: usize,
+    /// How many bytes have been searched, and which of the last 64 are still to be given.
+    searched: usize,
+    found: u64,
+}
+
+impl<'a, S: Simd> Positions<'a, S> {
+    #[inline(always)]
+    pub fn new(simd: S, byte: u8, block: Block<'a>, part: Range<usize>) -> Self {
+        Self { simd, byte, padded: &block.padded[part.start..], len: part.len(), searched: 0, found: 0 }
+    }
+}
+
+impl<S: Simd> Iterator for Positions<'_, S> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        while self.found == 0 {
+            let left = self.len.checked_sub(self.searched + 1)?;
+            let bytes = u8x64::from_slice(self.simd, &self.padded[self.searched..][..64]);
+            self.found = bytes.simd_eq(self.byte).to_bitmask() & u64::MAX >> (63 - left.min(63));
+            self.searched += 64;
+        }
+        let at = self.searched - 64 + self.found.trailing_zeros() as usize;
+        self.found &= self.found - 1;
+        Some(at)
+    }
+}
+
 #[cold]
 pub(crate) fn text_after_quote(field: &str) -> Error {
     let cure = "double each quote inside it, or read with `quoting(false)`";
@@ -187,16 +242,28 @@ pub(crate) struct Fields {
 
 impl Fields {
     pub fn find(&mut self, block: Block<'_>, dialect: Dialect) {
+        // The last block tells whether fields are long, and so few end in any 64 bytes.
+        let long = self.len > 0 && self.start(self.len) > 32 * self.len;
         (self.len, self.n_rows, self.unclosed) = (0, 0, None);
         self.starts.resize(self.starts.len().max(1024), 0);
-        if dialect.delimiter == b' ' || !dispatch!(simd => self.find_by_masks(simd, block, dialect)) {
+        let found = dialect.delimiter != b' '
+            && match long {
+                true => dispatch!(simd => self.find_by_masks::<_, 3>(simd, block, dialect)),
+                false => dispatch!(simd => self.find_by_masks::<_, 12>(simd, block, dialect)),
+            };
+        if !found {
             self.find_one_by_one(block.text.as_bytes(), dialect);
         }
     }
 
     /// Takes quotes to open and close in turn. False if one that would open is not at the start of a field.
     #[inline(always)]
-    fn find_by_masks<S: Simd>(&mut self, simd: S, block: Block<'_>, dialect: Dialect) -> bool {
+    fn find_by_masks<S: Simd, const GROUP: usize>(
+        &mut self,
+        simd: S,
+        block: Block<'_>,
+        dialect: Dialect,
+    ) -> bool {
         let (mut len, mut n_rows, mut inside, mut may_open, mut strays) = (0, 0, 0_u64, 1_u64, 0);
         let quoting = dialect.quoting == Quoting::On;
         let chunks = &block.padded.as_chunks::<64>().0[..block.text.len().div_ceil(64)];
@@ -217,7 +284,7 @@ impl Fields {
             }
             let (count, out) = (ends.count_ones() as usize, &mut self.starts[len + 1..len + 73]);
             // Writing a fixed number, wanted or not, spares a branch that would be mispredicted.
-            for (group, out) in out.as_chunks_mut::<12>().0.iter_mut().enumerate() {
+            for (group, out) in out.as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {
                 if group > 0 && ends == 0 {
                     break;
                 }
@@ -315,9 +382,11 @@ mod tests {
             let (plain, mut buffer) = (one_by_one(text.as_bytes()), text.into_bytes());
             let block = Block::new(&mut buffer, encoding_rs::UTF_8).unwrap();
             for level in Level::available() {
-                let mut fields = Fields::default();
-                level.install(|| fields.find(block, COMMAS));
-                prop_assert_eq!((fields.starts(), fields.n_rows), (plain.starts(), plain.n_rows));
+                // After a block of long fields, and after none.
+                for mut fields in [one_by_one(format!("{:99}\n", "a").as_bytes()), Fields::default()] {
+                    level.install(|| fields.find(block, COMMAS));
+                    prop_assert_eq!((fields.starts(), fields.n_rows), (plain.starts(), plain.n_rows));
+                }
             }
         }
 

@@ -1,16 +1,21 @@
 //! Writing delimited text.
 
-use std::{io::Write, path::Path};
+use std::{io::Write, ops::Range, path::Path};
 
-use woodhen_core::{Dataset, Error, ErrorKind, Names, Result, Value, display::is_formula, display::listed};
+use woodhen_core::{
+    Block, Dataset, Error, ErrorKind, Names, Result, Value, display::is_formula, display::listed,
+};
+use woodhen_kernels::with_floats;
 
 use super::{
+    numerals::Numerals,
     reading::{Missing, Presence},
     split::Cell,
 };
 use crate::{
-    date, number,
-    output::{self, write_method},
+    date::{self, Precision},
+    number,
+    output::{self, Chunk, Text, write_method},
 };
 
 /// Writes tables as delimited text in UTF-8.
@@ -161,39 +166,150 @@ impl CsvWriter {
 
     fn write_rows(&self, out: &mut dyn Write, table: &Dataset) -> Result<()> {
         let (dates, width) = (output::date_columns(table)?, table.n_columns());
-        output::write_rows(out, table, width, |chunk, row, out| {
-            let (start, mut next) = (out.len(), 0);
-            let mut push = |column: usize, cell: Value<'_>| {
-                match (cell, dates[column]) {
-                    (Value::Missing | Value::Text(""), _) => {}
-                    (Value::Number(cell), None) => number::write(out, cell),
-                    (Value::Number(cell), Some(precision)) => {
-                        date::write(out, cell, precision)
-                            .map_err(|error| error.in_column(table.names().get(column)))?;
-                    }
-                    (Value::Text(text), _) => self.push_text(out, text, could_be_columns(text, width)),
-                }
-                out.push(self.delimiter.into());
-                Ok(())
-            };
-            chunk.cells(row, |column, cell| {
-                (std::mem::replace(&mut next, column + 1)..column)
-                    .try_for_each(|zero| push(zero, Value::Number(0.0)))?;
-                push(column, cell)
-            })?;
-            (next..width).try_for_each(|zero| push(zero, Value::Number(0.0)))?;
-            // A row of nothing but delimiters would be read as a blank line.
-            if out.len() - start == width {
-                out.truncate(start);
-                (0..width).for_each(|_| out.extend(['N', 'A', self.delimiter.into()]));
-            }
-            out.pop();
-            // With no header, an empty last column would look like a spare delimiter.
-            if !self.header && out.ends_with(char::from(self.delimiter)) {
-                out.push_str("NA");
-            }
-            out.push('\n');
-            Ok(())
+        let mut format = RowFormat { writer: self, names: table.names(), dates, levels: Vec::new() };
+        format.levels.resize_with(width, Vec::new);
+        for (column, kind) in table.non_numeric() {
+            let levels = kind.levels().into_iter().flat_map(|levels| levels.iter());
+            let fields =
+                levels.take(table.n_rows().min(READY_LEVELS)).map(|level| format.ready(column, level));
+            format.levels[column] = fields.collect();
+        }
+        output::write_chunks(out, table, width, output::CHUNK_CELLS, |chunk, out| {
+            format.push_chunk(chunk, out)
         })
+    }
+}
+
+/// The numbers that are spelled together, few enough to stay in the first-level cache.
+const TILE: usize = 512;
+
+/// How many of a column's categories are quoted once for all rows.
+const READY_LEVELS: usize = 4096;
+
+/// A short field and its delimiter, padded so that copying it takes no branch, and their length.
+type Ready = ([u8; READY_BYTES], u8);
+const READY_BYTES: usize = 32;
+
+/// How the rows of one table are written.
+struct RowFormat<'a> {
+    writer: &'a CsvWriter,
+    names: &'a Names,
+    dates: Vec<Option<Precision>>,
+    /// For each column, its first categories.
+    levels: Vec<Vec<Option<Ready>>>,
+}
+
+impl RowFormat<'_> {
+    /// Replaces `field` with a cell and its delimiter.
+    fn spell(&self, field: &mut String, column: usize, cell: Value<'_>) -> Result<()> {
+        field.clear();
+        match (cell, self.dates[column]) {
+            (Value::Missing | Value::Text(""), _) => {}
+            (Value::Number(cell), None) => number::write(field, cell),
+            (Value::Number(cell), Some(precision)) => date::write(field, cell, precision)
+                .map_err(|error| error.in_column(self.names.get(column)))?,
+            (Value::Text(text), _) => {
+                self.writer.push_text(field, text, could_be_columns(text, self.names.len()))
+            }
+        }
+        field.push(self.writer.delimiter.into());
+        Ok(())
+    }
+
+    fn ready(&self, column: usize, level: &str) -> Option<Ready> {
+        let (mut field, mut padded) = (String::new(), [0; READY_BYTES]);
+        self.spell(&mut field, column, Value::Text(level)).ok()?;
+        padded.get_mut(..field.len())?.copy_from_slice(field.as_bytes());
+        Some((padded, field.len() as u8))
+    }
+
+    fn push_chunk(&self, chunk: &Chunk, out: &mut Text) -> Result<()> {
+        let (n_rows, step) = (chunk.rows.len(), (TILE / self.names.len()).max(8));
+        let (mut spelled, mut field) =
+            (Vec::from_iter(chunk.blocks.iter().map(|_| Numerals::default())), String::new());
+        for first in (0..n_rows).step_by(step) {
+            let rows = first..n_rows.min(first + step);
+            for ((columns, block), numerals) in chunk.blocks.iter().zip(&mut spelled) {
+                let Block::Dense(cells) = block else { continue };
+                let (width, dates) = (columns.len(), &self.dates[columns.clone()]);
+                with_floats!(cells.values(), values => numerals.spell(&values[first * width..rows.end * width]));
+                for date in (0..width).filter(|&at| dates[at].is_some()) {
+                    (0..rows.len()).for_each(|row| numerals.forget(row * width + date));
+                }
+            }
+            for row in rows {
+                let start = out.len();
+                for (block, numerals) in chunk.blocks.iter().zip(&spelled) {
+                    self.push_cells(block, row, (numerals, row - first), &mut field, out)?;
+                }
+                self.end_row(start, out);
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends one row of a block. If that is dense, it is row `spelled_row` of `numerals`.
+    #[inline(always)]
+    fn push_cells(
+        &self,
+        (columns, block): &(Range<usize>, Block),
+        row: usize,
+        (numerals, spelled_row): (&Numerals, usize),
+        field: &mut String,
+        out: &mut Text,
+    ) -> Result<()> {
+        let (width, delimiter) = (columns.len(), self.writer.delimiter);
+        let mut push = |out: &mut Text, at: usize, cell: Value<'_>| {
+            self.spell(field, columns.start + at, cell).map(|()| out.push(field.as_bytes()))
+        };
+        match block {
+            Block::Dense(cells) => {
+                let mut at = 0;
+                loop {
+                    at += numerals.push(spelled_row * width + at, width - at, delimiter, out);
+                    if at == width {
+                        return Ok(());
+                    }
+                    push(out, at, cells.get(row, at).into())?;
+                    at += 1;
+                }
+            }
+            Block::Sparse(cells) => {
+                let (zeros, mut next) =
+                    (|out: &mut Text, run: Range<usize>| run.for_each(|_| out.push(&[b'0', delimiter])), 0);
+                for (at, cell) in cells.cells(row) {
+                    zeros(out, std::mem::replace(&mut next, at + 1)..at);
+                    push(out, at, cell.into())?;
+                }
+                zeros(out, next..width);
+                Ok(())
+            }
+            Block::Categorical(cells) => match self.levels[columns.start].get(cells.codes()[row] as usize) {
+                Some(Some((padded, length))) => {
+                    out.room(padded.len())[..padded.len()].copy_from_slice(padded);
+                    out.advance((*length).into());
+                    Ok(())
+                }
+                _ => push(out, 0, cells.get(row).into()),
+            },
+            Block::Text(cells) => push(out, 0, cells.get(row).into()),
+        }
+    }
+
+    /// Turns the last delimiter of the row that begins at `start` into a line end.
+    #[inline]
+    fn end_row(&self, start: usize, out: &mut Text) {
+        let (width, delimiter) = (self.names.len(), self.writer.delimiter);
+        // A row of nothing but delimiters would be read as a blank line.
+        if out.len() - start == width {
+            out.truncate(start);
+            (0..width).for_each(|_| out.push(&[b'N', b'A', delimiter]));
+        }
+        out.truncate(out.len() - 1);
+        // With no header, an empty last column would look like a spare delimiter.
+        if !self.writer.header && out.last() == Some(&delimiter) {
+            out.push(b"NA");
+        }
+        out.push(b"\n");
     }
 }

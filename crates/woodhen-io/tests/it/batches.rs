@@ -66,3 +66,22 @@ fn totals_and_empty_batches_are_left_out() {
     assert_eq!(batches.iter().map(shown).collect::<Vec<_>>(), ["k|n / a|1 / b|2"]);
     assert_eq!(reader.batches_from("k\n".as_bytes(), 0).unwrap_err().kind(), ErrorKind::Setting);
 }
+
+#[test]
+fn batches_before_a_fault_are_whole_on_any_number_of_threads() {
+    let row = |row: usize| format!("{} 1:{row}{}\n", row % 2, " ".repeat(400));
+    let file = file((0..5_000).map(row).collect::<String>() + "1 1:tall\n" + &row(0).repeat(2_000));
+    let read = |threads: usize, size: usize| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let mut batches: Vec<_> = pool.install(|| LibSvm::new().batches(&file, size).unwrap().collect());
+        assert_eq!(batches.pop().unwrap().unwrap_err().line(), Some(5_001));
+        let batches = Vec::from_iter(batches.into_iter().map(Result::unwrap));
+        assert!(batches.iter().all(|batch| batch.n_rows() == size));
+        Vec::from_iter(batches.iter().flat_map(|batch| crate::numbers(batch, "1")))
+    };
+    for size in [70, 1_500] {
+        let alone = read(1, size);
+        assert!(alone.len() >= 4_500 && alone.iter().zip(0..).all(|(&cell, row)| cell == f64::from(row)));
+        assert_eq!(read(4, size), alone);
+    }
+}

@@ -82,3 +82,15 @@ fn batches_share_one_header_and_a_failure_keeps_the_old_file() {
     assert!(writer.write_batches(&path, [Ok(read("a\n3\n")), Ok(read("b\n4\n"))]).is_err());
     assert_eq!(fs::read_to_string(&path).unwrap(), "a\n1\n2\n");
 }
+
+#[test]
+fn any_mix_of_cells_is_spelled_as_each_would_be_alone() {
+    let numbers = ["0.1", "", "-12", "1e+300", "123456789.5", "0.30000000000000004", "1e-7", "0"];
+    let long = "a category that is too long to be kept ready";
+    let rows = (0..5_000).map(|row| {
+        let [a, b] = [row % 8, row / 8 % 8].map(|at| numbers[at]);
+        format!("{a},2021-04-0{},{b},id{row},{}\n", row % 9 + 1, ["\"x, y\"", "", long][row % 3])
+    });
+    let text = "a,day,b,id,kind\n".to_owned() + &rows.collect::<String>();
+    assert_eq!(written(|out| CsvWriter::new().write_to(out, &read(&text))), text);
+}
