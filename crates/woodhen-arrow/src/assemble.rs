@@ -103,12 +103,14 @@ impl Plan {
         let mut single_cells = memory::zeroed::<f32>(n_rows * singles.len());
         let mut double_rows = Unwritten { columns: &doubles, cells: &mut double_cells };
         let mut single_rows = Unwritten { columns: &singles, cells: &mut single_cells };
-        let new_stores = || Vec::from_iter(apart.iter().map(|(_, column)| Store::new(&column.reading)));
-        let sinks = Vec::from_iter(sizes.iter().map(|&size| Sink {
+        let new_stores =
+            |n_rows| Vec::from_iter(apart.iter().map(|(_, column)| Store::new(&column.reading, n_rows)));
+        let sinks = Vec::from_iter(sizes.iter().enumerate().map(|(run, &size)| Sink {
             doubles: double_rows.split_off(size),
             singles: single_rows.split_off(size),
             apart: &apart,
-            stores: new_stores(),
+            // The first run's stores take in the others.
+            stores: new_stores(if run == 0 { n_rows } else { size }),
         }));
         let run_cells = n_rows / sizes.len().max(1) * self.columns.len();
         let runs = sinks.into_par_iter().enumerate().with_min_len(grain(run_cells));
@@ -169,7 +171,7 @@ impl Plan {
 impl Planned {
     fn united(&self, stores: Vec<Store>) -> Result<Column> {
         let mut stores = stores.into_iter();
-        let mut all = stores.next().unwrap_or_else(|| Store::new(&self.reading));
+        let mut all = stores.next().unwrap_or_else(|| Store::new(&self.reading, 0));
         stores.for_each(|store| all.append(store));
         all.finish(&self.reading).map_err(|error| error.in_column(&self.name))
     }

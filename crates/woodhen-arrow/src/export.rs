@@ -12,14 +12,18 @@ use arrow::{
 };
 use rayon::prelude::*;
 use woodhen::{
-    Block, Categorical, Column, Dataset, Dense, Error, ErrorKind, Notation, Result, check_dense_budget,
+    Block, Categorical, Column, Dataset, Error, ErrorKind, Notation, Result, check_dense_budget,
     io::{conventions::distinct, limits},
 };
+use woodhen_kernels::{matrix::Float, with_floats};
 
 use crate::{
     field::{KIND, LEVELS, MATCHING, MATCHINGS, ROLE, Role},
     grain, refused,
 };
+
+/// The columns in a cache line of a row.
+pub(crate) const BAND: usize = 8;
 
 /// A table as one batch: its features, then its target, weights, groups and row names as far as it has them.
 ///
@@ -28,12 +32,6 @@ use crate::{
 /// metadata. Sparse columns become dense, within [`DENSE_BUDGET_BYTES`](woodhen::DENSE_BUDGET_BYTES).
 pub fn to_batch(data: &Dataset) -> Result<RecordBatch> {
     check_size(data)?;
-    let others = [
-        data.target().cloned(),
-        data.weights().map(|weights| Column::Numeric(weights.to_vec())),
-        data.groups().cloned().map(Column::Categorical),
-        data.row_names().cloned().map(Column::Text),
-    ];
     // The features and the target have first claim on a name.
     let mut names = data.names().to_vec();
     names.extend(Role::NAMED.map(|(role, name)| match role {
@@ -48,7 +46,9 @@ pub fn to_batch(data: &Dataset) -> Result<RecordBatch> {
     let features: Vec<Result<_>> =
         features.map(|(at, cells)| feature(&no_rows, at, &names[at], cells)).collect();
     let (mut fields, mut arrays): (Vec<_>, Vec<_>) = features.into_iter().collect::<Result<_>>()?;
-    for ((cells, name), (_, role)) in others.into_iter().zip(&names[data.n_columns()..]).zip(Role::NAMED) {
+    for ((cells, name), (_, role)) in
+        others(data).into_iter().zip(&names[data.n_columns()..]).zip(Role::NAMED)
+    {
         if let Some(cells) = cells {
             fields.push(noted(to_field(name, &cells), ROLE, role));
             arrays.push(into_array(cells));
@@ -59,6 +59,16 @@ pub fn to_batch(data: &Dataset) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(data.n_rows()));
     RecordBatch::try_new_with_options(Arc::new(Schema::new_with_metadata(fields, notes)), arrays, &options)
         .map_err(refused)
+}
+
+/// The columns in the order of [`Role::NAMED`].
+pub(crate) fn others(data: &Dataset) -> [Option<Column>; 4] {
+    [
+        data.target().cloned(),
+        data.weights().map(|weights| Column::Numeric(weights.to_vec())),
+        data.groups().cloned().map(Column::Categorical),
+        data.row_names().cloned().map(Column::Text),
+    ]
 }
 
 /// A column as `Float64`, a dictionary of `Int32` and `Utf8`, or `LargeUtf8`, with missing cells as nulls.
@@ -120,7 +130,7 @@ fn feature(no_rows: &Dataset, at: usize, name: &str, cells: Column) -> Result<(F
     Ok((Field::new(name, array.data_type().clone(), true), array))
 }
 
-fn timestamps(dates: &[f64]) -> Result<TimestampMicrosecondArray> {
+pub(crate) fn timestamps(dates: &[f64]) -> Result<TimestampMicrosecondArray> {
     if let Some(date) = dates.iter().find(|date| date.abs() >= (i64::MAX / 1_000_000) as f64) {
         return Err(Error::data(format!("the date {date} is too far from 1970; correct it")).with_value(date));
     }
@@ -147,7 +157,8 @@ fn into_array(column: Column) -> ArrayRef {
     }
 }
 
-fn present(numbers: &[f64]) -> Option<NullBuffer> {
+pub(crate) fn present(numbers: &[f64]) -> Option<NullBuffer> {
+    numbers.iter().fold(false, |any, number| any | number.is_nan()).then_some(())?;
     nulls(numbers.len(), |row| !numbers[row].is_nan())
 }
 
@@ -156,15 +167,14 @@ fn nulls(n_rows: usize, is_present: impl FnMut(usize) -> bool) -> Option<NullBuf
         .filter(|nulls| nulls.null_count() > 0)
 }
 
-fn columns_of(block: Block) -> Vec<Column> {
+pub(crate) fn columns_of(block: Block) -> Vec<Column> {
     let (n_rows, width) = block.shape();
-    let zeros = || Vec::from_iter((0..width).map(|_| vec![0.0; n_rows]));
     let columns = match block {
         Block::Categorical(cells) => return vec![Column::Categorical(cells)],
         Block::Text(cells) => return vec![Column::Text(cells)],
-        Block::Dense(matrix) => transposed(&matrix, zeros()),
+        Block::Dense(matrix) => with_floats!(matrix.values(), values => transposed(values, n_rows, width)),
         Block::Sparse(matrix) => {
-            let mut columns = zeros();
+            let mut columns = Vec::from_iter((0..width).map(|_| vec![0.0; n_rows]));
             (0..n_rows).for_each(|row| matrix.cells(row).for_each(|(at, cell)| columns[at][row] = cell));
             columns
         }
@@ -172,13 +182,15 @@ fn columns_of(block: Block) -> Vec<Column> {
     columns.into_iter().map(Column::Numeric).collect()
 }
 
-/// Takes a cache line of each row at a time.
-fn transposed(matrix: &Dense, mut columns: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
-    const BAND: usize = 8;
-    let bands = columns.par_chunks_mut(BAND).enumerate().with_min_len(grain(BAND * matrix.n_rows()));
+/// Takes a cache line of each of a few rows at a time.
+fn transposed<T: Float>(values: &[T], n_rows: usize, width: usize) -> Vec<Vec<f64>> {
+    let mut columns = Vec::from_iter((0..width).map(|_| Vec::with_capacity(n_rows)));
+    let bands = columns.par_chunks_mut(BAND).enumerate().with_min_len(grain(BAND * n_rows));
     bands.for_each(|(band, columns)| {
-        for row in 0..matrix.n_rows() {
-            columns.iter_mut().zip(band * BAND..).for_each(|(cells, at)| cells[row] = matrix.get(row, at));
+        for rows in values.chunks(128 * width) {
+            for (cells, at) in columns.iter_mut().zip(band * BAND..) {
+                cells.extend(rows.chunks_exact(width).map(|row| row[at].to_f64()));
+            }
         }
     });
     columns

@@ -119,7 +119,7 @@ pub fn from_array(field: &Field, array: &dyn Array) -> Result<Column> {
         let (mut reading, array) = (Reading::of(field, None)?, array.slice(0, array.len()));
         check_type(field, &array)?;
         find_order(&mut reading, [&array].into_iter())?;
-        let mut store = Store::new(&reading);
+        let mut store = Store::new(&reading, array.len());
         store.push(field.name(), &array, &reading)?;
         store.finish(&reading)
     };

@@ -4,13 +4,14 @@ use std::{fmt::Display, sync::Arc};
 
 use arrow::{
     array::{Array, ArrayRef, AsArray, Float64Array},
+    buffer::NullBuffer,
     compute::{cast, take},
     datatypes::*,
     util::{bit_chunk_iterator::BitChunks, display::array_value_to_string},
 };
 use rayon::prelude::*;
 use woodhen::{Error, Notation, Result, display::quoted, io::conventions};
-use woodhen_kernels::matrix::Float;
+use woodhen_kernels::{matrix::Float, simd::set_bits};
 
 use crate::{field::Reading, grain, refused};
 
@@ -53,16 +54,7 @@ impl<'a> Numbers<'a> {
     /// Fills `out` with the cells from row `first` on.
     fn read(&self, first: usize, out: &mut [f64]) -> Result<()> {
         convert(&*self.array, first, out);
-        if let Some(nulls) = self.array.nulls().filter(|nulls| nulls.null_count() > 0) {
-            let valid = BitChunks::new(nulls.validity(), nulls.offset() + first, out.len());
-            for (out, valid) in out.chunks_mut(64).zip(valid.iter_padded()) {
-                let mut missing = !valid & u64::MAX >> (64 - out.len());
-                while missing != 0 {
-                    out[missing.trailing_zeros() as usize] = f64::NAN;
-                    missing &= missing - 1;
-                }
-            }
-        }
+        fill_nulls(self.array.nulls(), first, out, f64::NAN);
         match self.checked && out.iter().fold(false, |any, number| any | (number.abs() >= EXACT)) {
             true => self.check_unrounded(first, out),
             false => Ok(()),
@@ -80,6 +72,15 @@ impl<'a> Numbers<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// Puts `filler` in each of the cells that is null, where the first is of row `first`.
+pub(crate) fn fill_nulls<T: Copy>(nulls: Option<&NullBuffer>, first: usize, cells: &mut [T], filler: T) {
+    let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else { return };
+    let valid = BitChunks::new(nulls.validity(), nulls.offset() + first, cells.len());
+    for (cells, valid) in cells.chunks_mut(64).zip(valid.iter_padded()) {
+        set_bits(!valid & u64::MAX >> (64 - cells.len())).for_each(|at| cells[at] = filler);
     }
 }
 

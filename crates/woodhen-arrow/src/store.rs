@@ -13,10 +13,11 @@ use woodhen::{
     display::{listed, quoted},
     io::conventions::{Coded, composed},
 };
+use woodhen_kernels::memory;
 
 use crate::{
     field::{Reading, levels},
-    numbers::Numbers,
+    numbers::{Numbers, fill_nulls},
     refused,
 };
 
@@ -30,16 +31,22 @@ pub(crate) enum Store {
 pub(crate) struct Dictionary {
     values: ArrayRef,
     names: ArrayRef,
-    /// For each value its code plus 2, wrapping, or 0 until a cell holds it. Zeros cost nothing to allocate.
+    /// For each value, and then for null, its code plus 2, wrapping, or 0 until a cell holds it. Zeros cost
+    /// nothing to allocate.
     codes: Vec<u32>,
 }
 
 impl Store {
-    pub fn new(reading: &Reading) -> Self {
+    /// With room for this many rows.
+    pub fn new(reading: &Reading, n_rows: usize) -> Self {
         match reading {
-            Reading::Numbers { .. } | Reading::Singles => Self::Numbers(Vec::new()),
+            Reading::Numbers { .. } | Reading::Singles => Self::Numbers(memory::with_capacity(n_rows)),
             Reading::Text => Self::Texts(Texts::default()),
-            _ => Self::Categories(Coded::default(), None),
+            _ => {
+                let mut cells = Coded::default();
+                cells.codes = memory::with_capacity(n_rows);
+                Self::Categories(cells, None)
+            }
         }
     }
 
@@ -114,7 +121,11 @@ impl Dictionary {
         let known = last.take().filter(|last| last.values.to_data().ptr_eq(&values.to_data()));
         Ok(last.insert(match known {
             Some(known) => known,
-            None => Self { values: values.clone(), names: spelled(values)?, codes: vec![0; values.len()] },
+            None => {
+                let mut codes = vec![0; values.len() + 1];
+                codes[values.len()] = Categorical::MISSING.wrapping_add(2);
+                Self { values: values.clone(), names: spelled(values)?, codes }
+            }
         }))
     }
 
@@ -126,16 +137,16 @@ impl Dictionary {
         out: &mut Vec<u32>,
     ) {
         let name = cells_of(&self.names);
-        let mut decode = |key: K::Native| {
-            let Some(slot) = self.codes.get_mut(key.as_usize()) else { return Categorical::MISSING };
+        let (start, null) = (out.len(), self.codes.len() - 1);
+        out.extend(array.keys().values().iter().map(|key| key.as_usize().min(null) as u32));
+        let keys = &mut out[start..];
+        fill_nulls(array.keys().nulls(), 0, keys, null as u32);
+        for key in keys {
+            let slot = &mut self.codes[*key as usize];
             if *slot == 0 {
-                *slot = code(name.get(key.as_usize())).wrapping_add(2);
+                *slot = code(name.get(*key as usize)).wrapping_add(2);
             }
-            slot.wrapping_sub(2)
-        };
-        match array.keys().null_count() {
-            0 => out.extend(array.keys().values().iter().map(|&key| decode(key))),
-            _ => out.extend(array.keys().iter().map(|key| key.map_or(Categorical::MISSING, &mut decode))),
+            *key = slot.wrapping_sub(2);
         }
     }
 }

@@ -1,17 +1,39 @@
-//! Checking the sizes that a file declares, before the `parquet` crate allocates on the strength of them.
+//! The sizes that a file declares, to be checked before the `parquet` crate allocates on the strength of them.
 //!
 //! The footer and the pages' headers are in Thrift's compact protocol. Fields are named by their numbers in
 //! the format's `parquet.thrift`.
 
-use parquet::{basic::Compression, file::metadata::ColumnChunkMetaData};
-use woodhen::{Result, io::limits::UNPACKED_BYTES};
+use woodhen::Result;
 
 use super::damaged;
 
 /// How deep Thrift's values, and the schema's groups, may nest.
 const MAX_DEPTH: usize = 64;
 
+const I32: u8 = 5;
 const STRUCT: u8 = 12;
+
+/// Takes a number that is stored seven bits to a byte.
+#[inline]
+pub(super) fn take_unsigned(bytes: &mut &[u8]) -> Option<u64> {
+    let mut number = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = *bytes.split_off_first()?;
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(number);
+        }
+    }
+    None
+}
+
+pub(super) fn push_unsigned(out: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
 
 /// Passes over a value, and shows `visit` each integer in it with the field numbers that lead there.
 struct Walk<'a, V> {
@@ -36,15 +58,7 @@ impl<V: FnMut(&[i64], i64)> Walk<'_, V> {
     }
 
     fn unsigned(&mut self) -> Option<u64> {
-        let mut number = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = self.byte()?;
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(number);
-            }
-        }
-        None
+        take_unsigned(&mut self.rest)
     }
 
     fn signed(&mut self) -> Option<i64> {
@@ -106,46 +120,66 @@ pub(super) fn check_footer(footer: &[u8]) -> Result<()> {
     if whole.is_some() && plausible { Ok(()) } else { Err(damaged("its footer is malformed")) }
 }
 
+/// What a page says of itself. A negative size counts as a huge one.
 #[derive(Default)]
-struct Page {
-    unpacked: i64,
-    packed: i64,
-    checksum: Option<u32>,
-    values: i64,
-    entries: i64,
+pub(super) struct Header {
+    /// The bytes of the header itself.
+    pub length: usize,
+    pub unpacked: usize,
+    pub packed: usize,
+    pub checksum: Option<u32>,
+    pub values: usize,
+    pub entries: usize,
+    /// The bytes of levels that are kept out of the packing.
+    pub levels: usize,
 }
 
-/// Checks that the pages of a column fill its `bytes`, hold `n_rows` rows, match their checksums and are
-/// of a size that the footer bears out, up to `limit`.
-pub(super) fn check_pages(
-    mut bytes: &[u8],
-    chunk: &ColumnChunkMetaData,
-    n_rows: usize,
-    limit: u64,
-) -> Result<()> {
-    let largest = (chunk.uncompressed_size() as u64).min(limit).max(UNPACKED_BYTES);
-    let mut rows: u64 = 0;
-    while !bytes.is_empty() {
-        let mut page = Page::default();
-        let after = walk(bytes, |path, number| match path {
-            [2] => page.unpacked = number,
-            [3] => page.packed = number,
-            [4] => page.checksum = Some(number as u32),
-            [5 | 8, 1] => page.values = number,
-            [7, 1] => page.entries = number,
-            _ => {}
-        });
-        let split = after.and_then(|after| after.split_at_checked(usize::try_from(page.packed).ok()?));
-        let (contents, rest) = split.ok_or_else(|| damaged("a page is cut short"))?;
-        let size =
-            if chunk.compression() == Compression::UNCOMPRESSED { page.packed } else { page.unpacked } as u64;
-        if size > largest.max(page.packed as u64) || page.entries as u64 > size {
-            return Err(damaged("a page claims more than it can hold"));
-        }
-        if page.checksum.is_some_and(|checksum| checksum != crc32fast::hash(contents)) {
-            return Err(damaged("a page does not match its checksum"));
-        }
-        (bytes, rows) = (rest, rows.saturating_add(page.values as u64));
+impl Header {
+    /// The header that starts `bytes`, if it is whole.
+    pub fn read(bytes: &[u8]) -> Option<Self> {
+        let mut header = Self::default();
+        let after = walk(bytes, |path, number| {
+            let size = usize::try_from(number).unwrap_or(usize::MAX);
+            match path {
+                [2] => header.unpacked = size,
+                [3] => header.packed = size,
+                [4] => header.checksum = Some(number as u32),
+                [5 | 8, 1] => header.values = size,
+                [7, 1] => header.entries = size,
+                [8, 5 | 6] => header.levels = header.levels.saturating_add(size),
+                _ => {}
+            }
+        })?;
+        Some(Self { length: bytes.len() - after.len(), ..header })
     }
-    if rows == n_rows as u64 { Ok(()) } else { Err(damaged("its pages and its footer count different rows")) }
+}
+
+/// What a page that we write holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum PageSort {
+    Plain,
+    Keys,
+    Dictionary,
+}
+
+/// Appends the header of a page of `count` rows or entries, which is `unpacked` bytes long before it is `packed`.
+pub(super) fn push_header(out: &mut Vec<u8>, sort: PageSort, count: usize, unpacked: usize, packed: &[u8]) {
+    const PLAIN: i32 = 0;
+    const RLE: i32 = 3;
+    const RLE_DICTIONARY: i32 = 8;
+    let push_next_fields = |out: &mut Vec<u8>, numbers: &[i32]| {
+        for &number in numbers {
+            out.push(1 << 4 | I32);
+            push_unsigned(out, ((number << 1 ^ number >> 31) as u32).into());
+        }
+    };
+    let (page_type, field, inner): (_, u8, &[i32]) = match sort {
+        PageSort::Plain => (0, 5, &[count as i32, PLAIN, RLE, RLE]),
+        PageSort::Keys => (0, 5, &[count as i32, RLE_DICTIONARY, RLE, RLE]),
+        PageSort::Dictionary => (2, 7, &[count as i32, PLAIN]),
+    };
+    push_next_fields(out, &[page_type, unpacked as i32, packed.len() as i32, crc32fast::hash(packed) as i32]);
+    out.push((field - 4) << 4 | STRUCT);
+    push_next_fields(out, inner);
+    out.extend([0, 0]);
 }

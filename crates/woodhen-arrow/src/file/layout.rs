@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use woodhen::Notation;
 
-use super::{part::Location, table::Table};
+use super::table::Table;
 use crate::field::{KIND, LEVELS, ROLE, Reading, Role};
 
 /// The files and columns of a table, from [`Parquet::layout`](super::Parquet::layout).
@@ -40,10 +40,7 @@ impl Table {
                 None => stored.push(field),
             }
         }
-        let files = self.parts.iter().filter_map(|part| match &part.location {
-            Location::File { path, .. } => Some(path.clone()),
-            Location::Held(_) => None,
-        });
+        let files = self.parts.iter().filter_map(|part| part.location.path().map(PathBuf::from));
         Layout { files: files.collect(), stored: Schema::new(stored), keys, columns }
     }
 }

@@ -1,9 +1,14 @@
 //! Parquet files.
 
+mod codec;
+mod contents;
+mod encode;
 mod folder;
 mod framing;
 mod layout;
+mod pages;
 mod part;
+mod runs;
 mod scan;
 mod survey;
 mod table;
@@ -97,10 +102,10 @@ impl Parquet {
     pub fn read_from(&self, mut reader: impl Read) -> Result<Dataset> {
         let mut bytes = Vec::new();
         reader.read_to_end(&mut bytes)?;
-        Table::new(self, vec![Part::open(Location::Held(bytes.into()), Vec::new())?])?.read()
+        Table::new(self, vec![Part::open(Location::Held(bytes.into(), None), Vec::new())?])?.read()
     }
 
-    /// Reads a file or folder `rows` rows at a time, holding besides only the packed bytes of one row group.
+    /// Reads a file or folder `rows` rows at a time, holding besides only a page of each column.
     /// Every batch has the kinds that [`read`](Self::read) would give.
     pub fn batches(&self, path: impl AsRef<Path>, rows: usize) -> Result<Batches<'static>> {
         woodhen::settings::at_least("rows", rows, 1)?;
@@ -116,11 +121,15 @@ impl Parquet {
     }
 
     fn open(&self, path: &Path) -> Result<Table> {
+        let found = folder::parts(path)?;
+        let alone = found.len() == 1;
         let open = |(path, keys): folder::Found| {
             self.monitor.iter().try_for_each(Monitor::check)?;
-            Location::file(&path).and_then(|file| Part::open(file, keys)).map_err(|error| error.in_file(path))
+            Location::file(&path, alone)
+                .and_then(|file| Part::open(file, keys))
+                .map_err(|error| error.in_file(path))
         };
-        let parts: Vec<Result<Part>> = folder::parts(path)?.into_par_iter().map(open).collect();
+        let parts: Vec<Result<Part>> = found.into_par_iter().map(open).collect();
         Table::new(self, parts.into_iter().collect::<Result<_>>()?)
     }
 }
@@ -139,7 +148,17 @@ fn damaged(how: impl Display) -> Error {
     Error::new(ErrorKind::Parse, format!("the Parquet file is damaged ({how}); fetch or write it again"))
 }
 
-/// Runs the `parquet` crate on a file's bytes. It panics on some damage that only decoding shows.
+#[cold]
+fn unwritable(why: impl Display) -> Error {
+    Error::new(ErrorKind::Unsupported, format!("the table cannot be written as Parquet ({why})"))
+}
+
+/// Whether work on this many cells repays entering rayon's pool.
+fn is_worth_sharing(n_rows: usize, n_columns: usize) -> bool {
+    n_rows.saturating_mul(n_columns) >= 1 << 15
+}
+
+/// Runs the `parquet` crate on a file's bytes. It panics on some damage that we do not look for.
 fn guarded<T, E: Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(decode)).map_err(|_| damaged("it cannot be decoded"))?.map_err(damaged)
 }

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     io::{Read, Seek, SeekFrom},
-    path::{Path, PathBuf},
+    path::Path,
     sync::Arc,
     time::SystemTime,
 };
@@ -22,24 +22,36 @@ use woodhen_kernels::memory;
 use super::{damaged, folder::Key, framing::check_footer, guarded, placed};
 
 /// Where a file's bytes are. No file is kept open, since a table may have thousands.
+#[derive(Clone)]
 pub(super) enum Location {
-    File { path: PathBuf, size: u64, modified: Option<SystemTime> },
-    Held(Bytes),
+    File { path: Arc<Path>, size: u64, modified: Option<SystemTime> },
+    Held(Bytes, Option<Arc<Path>>),
 }
 
+/// A table of one file up to this size is read at once.
+const HELD_BYTES: u64 = 1 << 20;
+
 impl Location {
-    pub fn file(path: &Path) -> Result<Self> {
+    pub fn file(path: &Path, alone: bool) -> Result<Self> {
         let found = fs::metadata(path)?;
-        Ok(match found.is_file() {
-            true => Self::File { path: path.to_owned(), size: found.len(), modified: found.modified().ok() },
-            false => Self::Held(fs::read(path)?.into()),
+        Ok(match found.is_file() && !(alone && found.len() <= HELD_BYTES) {
+            true => Self::File { path: path.into(), size: found.len(), modified: found.modified().ok() },
+            false => Self::Held(fs::read(path)?.into(), found.is_file().then(|| path.into())),
         })
+    }
+
+    /// The file, if it can be read again.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File { path, .. } => Some(path),
+            Self::Held(_, path) => path.as_deref(),
+        }
     }
 
     pub fn size(&self) -> u64 {
         match self {
             Self::File { size, .. } => *size,
-            Self::Held(bytes) => bytes.len() as u64,
+            Self::Held(bytes, _) => bytes.len() as u64,
         }
     }
 
@@ -48,7 +60,7 @@ impl Location {
             return Err(damaged("it points past its end"));
         }
         let (path, size, modified) = match self {
-            Self::Held(bytes) => return Ok(bytes.slice(start as usize..(start + length) as usize)),
+            Self::Held(bytes, _) => return Ok(bytes.slice(start as usize..(start + length) as usize)),
             Self::File { path, size, modified } => (path, *size, *modified),
         };
         let (mut file, mut bytes) = (File::open(path)?, memory::with_capacity(length as usize));
@@ -135,7 +147,7 @@ impl Part {
 
     /// Says that an error is in this file.
     pub fn blame(&self, error: Error) -> Error {
-        placed(error, if let Location::File { path, .. } = &self.location { Some(path) } else { None })
+        placed(error, self.location.path())
     }
 }
 

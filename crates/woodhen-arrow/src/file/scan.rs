@@ -6,7 +6,6 @@ use arrow::{
     array::{ArrayRef, DictionaryArray, Int8Array, StringArray},
     datatypes::Fields,
 };
-use bytes::{Buf, Bytes};
 use parquet::{
     arrow::{
         ProjectionMask,
@@ -14,17 +13,17 @@ use parquet::{
         parquet_to_arrow_field_levels,
     },
     column::page::{PageIterator, PageReader},
-    errors::{ParquetError, Result as ParquetResult},
-    file::{
-        metadata::{ParquetMetaData, RowGroupMetaData},
-        reader::{ChunkReader, Length},
-        serialized_reader::SerializedPageReader,
-    },
+    errors::Result as ParquetResult,
+    file::metadata::{ParquetMetaData, RowGroupMetaData},
 };
 use rayon::prelude::*;
 use woodhen::Result;
 
-use super::{damaged, framing::check_pages, guarded, part::Part};
+use super::{
+    damaged, guarded, is_worth_sharing,
+    pages::{Fault, Pages},
+    part::Part,
+};
 use crate::assemble::Piece;
 
 /// About how many cells a piece holds, so that it is still in the cache when it is copied to the table.
@@ -34,7 +33,7 @@ const PIECE_CELLS: usize = 1 << 18;
 const BANDS: usize = 64;
 
 pub(super) struct Scan {
-    bands: Vec<ParquetRecordBatchReader>,
+    bands: Vec<(ParquetRecordBatchReader, Fault)>,
     sources: Vec<Source>,
     step: usize,
     left: usize,
@@ -48,7 +47,7 @@ enum Source {
 }
 
 impl Scan {
-    /// Reads and checks the packed bytes of these `fields`. No page may unpack to over `limit`.
+    /// Readies the decoding of these `fields`. No page may unpack to over `limit`.
     pub fn new(part: &Part, group: usize, fields: &[usize], limit: u64) -> Result<Self> {
         let left = part.sizes[group];
         let step = (PIECE_CELLS / fields.len().max(1)).clamp(1 << 10, 1 << 15).min(left);
@@ -65,16 +64,17 @@ impl Scan {
             (part.metadata.file_metadata().schema_descr(), Fields::from(part.decoded.clone()));
         let band = |fields: &[usize]| {
             let leaves = fields.iter().map(|&field| part.leaves[field]);
-            let chunks = leaves.clone().map(|leaf| Chunk::read(part, group, leaf, limit));
-            let band = Band { part, group, chunks: chunks.collect::<Result<_>>()? };
-            guarded(|| {
+            let columns = Columns { part, group, limit, fault: Fault::default() };
+            let reader = guarded(|| {
                 let levels =
                     parquet_to_arrow_field_levels(tree, ProjectionMask::leaves(tree, leaves), Some(&hints))?;
-                ParquetRecordBatchReader::try_new_with_row_groups(&levels, &band, step, None)
-            })
+                ParquetRecordBatchReader::try_new_with_row_groups(&levels, &columns, step, None)
+            });
+            Ok((reader?, columns.fault))
         };
+        let n_bands = if is_worth_sharing(left, stored.len()) { BANDS } else { 1 };
         let bands: Vec<Result<_>> =
-            stored.par_chunks(stored.len().div_ceil(BANDS).max(1)).map(band).collect();
+            stored.par_chunks(stored.len().div_ceil(n_bands).max(1)).map(band).collect();
         Ok(Self {
             bands: bands.into_iter().collect::<Result<_>>()?,
             sources: fields.iter().map(source).collect(),
@@ -90,8 +90,10 @@ impl Scan {
             return Ok(None);
         }
         self.left -= n_rows;
-        let decode = |band: &mut ParquetRecordBatchReader| {
-            let batch = guarded(|| band.next().transpose())?.filter(|batch| batch.num_rows() == n_rows);
+        let decode = |(band, fault): &mut (ParquetRecordBatchReader, Fault)| {
+            let batch =
+                guarded(|| band.next().transpose()).map_err(|error| fault.get().cloned().unwrap_or(error));
+            let batch = batch?.filter(|batch| batch.num_rows() == n_rows);
             batch.ok_or_else(|| damaged("a column has too few rows"))
         };
         let batches: Vec<Result<_>> = self.bands.par_iter_mut().map(decode).collect();
@@ -105,64 +107,22 @@ impl Scan {
     }
 }
 
-/// The packed pages of one column of one row group.
-struct Chunk {
-    leaf: usize,
-    start: u64,
-    bytes: Bytes,
-}
-
-impl Chunk {
-    fn read(part: &Part, group: usize, leaf: usize, limit: u64) -> Result<Arc<Self>> {
-        let chunk = part.metadata.row_group(group).column(leaf);
-        let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()) as u64;
-        let bytes = part.location.read(start, chunk.compressed_size() as u64)?;
-        check_pages(&bytes, chunk, part.sizes[group], limit)
-            .map_err(|error| error.in_column(chunk.column_descr().name()))?;
-        Ok(Arc::new(Self { leaf, start, bytes }))
-    }
-}
-
-impl Length for Chunk {
-    fn len(&self) -> u64 {
-        self.start + self.bytes.len() as u64
-    }
-}
-
-impl ChunkReader for Chunk {
-    type T = bytes::buf::Reader<Bytes>;
-
-    fn get_read(&self, start: u64) -> ParquetResult<Self::T> {
-        self.get_bytes(start, self.len().saturating_sub(start) as usize).map(Buf::reader)
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
-        self.bytes.get_bytes(start.saturating_sub(self.start), length)
-    }
-}
-
 /// The columns of one reader, as the `parquet` crate asks for them.
-struct Band<'a> {
+struct Columns<'a> {
     part: &'a Part,
     group: usize,
-    chunks: Vec<Arc<Chunk>>,
+    limit: u64,
+    fault: Fault,
 }
 
-impl RowGroups for Band<'_> {
+impl RowGroups for Columns<'_> {
     fn num_rows(&self) -> usize {
         self.part.sizes[self.group]
     }
 
     fn column_chunks(&self, leaf: usize) -> ParquetResult<Box<dyn PageIterator>> {
-        let at = self.chunks.binary_search_by_key(&leaf, |chunk| chunk.leaf);
-        let chunk = self.chunks[at.map_err(|_| ParquetError::General("a column is nested".into()))?].clone();
-        let described = self.part.metadata.row_group(self.group).column(leaf);
-        Ok(Box::new(Pages(Some(Box::new(SerializedPageReader::new(
-            chunk,
-            described,
-            self.num_rows(),
-            None,
-        )?)))))
+        let pages = Pages::new(self.part, self.group, leaf, self.limit, self.fault.clone());
+        Ok(Box::new(Only(Some(Box::new(pages)))))
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
@@ -174,9 +134,10 @@ impl RowGroups for Band<'_> {
     }
 }
 
-struct Pages(Option<Box<dyn PageReader>>);
+/// The pages of one row group, where the crate expects those of several.
+struct Only(Option<Box<dyn PageReader>>);
 
-impl Iterator for Pages {
+impl Iterator for Only {
     type Item = ParquetResult<Box<dyn PageReader>>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -184,4 +145,4 @@ impl Iterator for Pages {
     }
 }
 
-impl PageIterator for Pages {}
+impl PageIterator for Only {}

@@ -5,10 +5,10 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use arrow::array::{ArrayRef, AsArray};
 use parquet::file::statistics::Statistics;
 use woodhen::{
-    Levels, Result,
+    Levels, Result, Texts,
     io::{
         ColumnKind,
-        conventions::{date, kind_of},
+        conventions::{date, is_free_text, kind_of},
     },
 };
 
@@ -61,11 +61,11 @@ impl Table {
     }
 
     fn is_free_text(&self, at: usize) -> Result<bool> {
-        let mut sample = Vec::new();
+        let mut sample = Texts::default();
         let mut collect = |array: &ArrayRef| {
             for first in (0..array.len()).step_by(SAMPLE) {
                 let cells = spelled(&array.slice(first, SAMPLE.min(array.len() - first)))?;
-                sample.extend(strings(&cells).flatten().take(SAMPLE - sample.len()).map(str::to_owned));
+                sample.extend(strings(&cells).flatten().take(SAMPLE - sample.len()).map(Some));
                 if sample.len() == SAMPLE {
                     return Ok(Break(()));
                 }
@@ -77,7 +77,7 @@ impl Table {
                 break;
             }
         }
-        Ok(kind_of(sample.iter().map(String::as_str)) == ColumnKind::Text)
+        Ok(is_free_text(&sample))
     }
 
     /// The order in which the row groups' dictionaries hold the categories.

@@ -6,7 +6,7 @@ use arrow::datatypes::{DataType, Field, Schema};
 use rayon::prelude::*;
 use woodhen::{Dataset, Error, ErrorKind, Monitor, Result, Task};
 
-use super::{Parquet, part::Part, scan::Scan};
+use super::{Parquet, is_worth_sharing, part::Part, scan::Scan};
 use crate::{
     assemble::Piece,
     field::{Reading, fits},
@@ -53,8 +53,12 @@ impl Table {
             schema,
             plan,
         };
-        let readings: Vec<Result<_>> =
-            (0..table.plan.columns.len()).into_par_iter().map(|at| table.survey(at)).collect();
+        let together = if table.is_large() { 1 } else { usize::MAX };
+        let readings: Vec<Result<_>> = (0..table.plan.columns.len())
+            .into_par_iter()
+            .with_min_len(together)
+            .map(|at| table.survey(at))
+            .collect();
         for (at, reading) in readings.into_iter().enumerate() {
             let column = &mut table.plan.columns[at];
             column.reading = reading.map_err(|error| error.in_column(&column.name))?;
@@ -75,6 +79,10 @@ impl Table {
 
     fn n_rows(&self) -> usize {
         self.sizes().into_iter().fold(0, usize::saturating_add)
+    }
+
+    fn is_large(&self) -> bool {
+        is_worth_sharing(self.n_rows(), self.plan.columns.len())
     }
 
     fn scan(&self, (part, group): (usize, usize)) -> Result<Scan> {
@@ -99,7 +107,8 @@ impl Table {
             })
         };
         // Entering the pool once makes each piece cheap to share out.
-        Ok(rayon::scope(|_| assemble())?.with_monitor(self.monitor.clone()))
+        let data = if self.is_large() { rayon::scope(|_| assemble()) } else { assemble() };
+        Ok(data?.with_monitor(self.monitor.clone()))
     }
 
     fn check_room(&self, n_rows: usize) -> Result<()> {

@@ -1,35 +1,38 @@
 //! Writing Parquet.
 
-use std::{io::Write, path::Path};
+use std::{io::Write, mem::take, ops::Range, path::Path, sync::Arc};
 
-use arrow::{
-    array::RecordBatch,
-    datatypes::{FieldRef, Schema, SchemaRef},
-};
+use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use parquet::{
-    arrow::{
-        ArrowWriter,
-        arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves},
-    },
+    arrow::{ARROW_SCHEMA_META_KEY, ArrowSchemaConverter, encode_arrow_schema},
     basic::Compression,
-    errors::{ParquetError, Result as ParquetResult},
-    file::{properties::WriterProperties, writer::SerializedFileWriter},
+    file::metadata::{FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter, RowGroupMetaData},
+    schema::types::SchemaDescPtr,
 };
 use rayon::prelude::*;
-use woodhen::{Dataset, Error, ErrorKind, Result, display::listed, write_atomically};
+use woodhen::{Column, Dataset, Error, ErrorKind, Result, display::listed, write_atomically};
 
+use super::{
+    encode::{Chunk, Encoder, Scratch},
+    is_worth_sharing, unwritable,
+};
 use crate::{
-    export::check_size,
+    export::{BAND, check_size, columns_of, others},
     field::{KIND, LEVELS, ROLE},
     to_batch,
 };
 
 /// About how many cells make a row group.
-const GROUP_CELLS: usize = 1 << 23;
+const GROUP_CELLS: usize = 1 << 21;
+
+/// The rows that stay in the cache while each column of a band is picked out of them.
+const SLICE_ROWS: usize = 1 << 11;
+
+const MAGIC: &[u8] = b"PAR1";
 
 /// Writes tables as Parquet, in the columns and types of [`to_batch`].
 ///
-/// Columns are encoded on every thread, and one row group is held at a time.
+/// Columns are encoded on every thread, while the row group before is written.
 ///
 /// ```
 /// use woodhen_arrow::{Parquet, ParquetWriter};
@@ -95,37 +98,59 @@ impl ParquetWriter {
         batches: impl IntoIterator<Item = Result<Dataset>>,
     ) -> Result<()> {
         woodhen::settings::at_least("group_rows", self.group_rows.unwrap_or(1), 1)?;
-        let mut started: Option<Encoder> = None;
+        let mut started: Option<(Group, Output)> = None;
         for data in batches {
             let data = data?;
             check_size(&data)?;
             let schema = to_batch(&data.select_rows(0..0)?)?.schema();
-            let encoder = match &mut started {
-                Some(encoder) => check_alike(&encoder.schema, &schema).map(|()| encoder)?,
+            let (group, output) = match &mut started {
+                Some(started) => check_alike(&started.1.schema, &schema).map(|()| started)?,
                 None if schema.fields().is_empty() => {
                     return Err(Error::data("the data has no columns to write"));
                 }
-                None => started.insert(Encoder::new(self, schema).map_err(failed)?),
+                None => started.insert(self.start(schema)?),
             };
             let mut done = 0;
             while done < data.n_rows() {
                 data.monitor().check()?;
-                let rows = done..done + (encoder.group_rows - encoder.held).min(data.n_rows() - done);
+                let rows = done..done + (group.size - group.held).min(data.n_rows() - done);
                 done = rows.end;
-                encoder.push(&to_batch(&data.select_rows(rows)?)?).map_err(failed)?;
-                out.write_all(&std::mem::take(encoder.file.inner_mut()))?;
+                let (mut closed, large) =
+                    (Ok(Vec::new()), is_worth_sharing(rows.len(), group.tree.num_columns()));
+                let spare = take(&mut output.spare);
+                let encode = || closed = group.push(&data, rows, spare);
+                // This thread writes one row group while the others encode the next.
+                rayon::in_place_scope(|scope| {
+                    if large {
+                        scope.spawn(|_| encode())
+                    } else {
+                        encode()
+                    }
+                    output.write_waiting(&mut out)
+                })?;
+                output.waiting = closed?;
             }
         }
-        let mut encoder =
+        let (mut group, mut output) =
             started.ok_or_else(|| Error::data("there are no batches to write; give one at least"))?;
-        encoder.end_group().map_err(failed)?;
-        out.write_all(&encoder.file.into_inner().map_err(failed)?)?;
-        Ok(out.flush()?)
+        output.write_waiting(&mut out)?;
+        output.waiting = group.close()?;
+        output.write_waiting(&mut out)?;
+        output.finish(&mut out)
     }
-}
 
-fn failed(error: ParquetError) -> Error {
-    Error::new(ErrorKind::Unsupported, format!("the table cannot be written as Parquet ({error})"))
+    fn start(&self, schema: SchemaRef) -> Result<(Group, Output)> {
+        let tree = Arc::new(ArrowSchemaConverter::new().convert(&schema).map_err(unwritable)?);
+        let size = self.group_rows.unwrap_or((GROUP_CELLS / tree.num_columns()).clamp(1 << 12, 1 << 18));
+        let compression = self.compression;
+        let group =
+            Group { tree: tree.clone(), compression, columns: Vec::new(), spare: Vec::new(), held: 0, size };
+        let (waiting, spare, groups) = Default::default();
+        Ok((
+            group,
+            Output { schema, tree, compression, waiting, spare, groups, bytes: Vec::from(MAGIC), written: 0 },
+        ))
+    }
 }
 
 fn check_alike(first: &SchemaRef, other: &SchemaRef) -> Result<()> {
@@ -144,50 +169,154 @@ fn check_alike(first: &SchemaRef, other: &SchemaRef) -> Result<()> {
     ))
 }
 
-/// A file in the making, whose finished bytes wait to be taken.
-struct Encoder {
-    schema: SchemaRef,
-    file: SerializedFileWriter<Vec<u8>>,
-    factory: ArrowRowGroupWriterFactory,
-    /// The open row group, and how many rows it has.
-    columns: Vec<ArrowColumnWriter>,
+/// The row group that is being encoded.
+struct Group {
+    tree: SchemaDescPtr,
+    compression: Compression,
+    columns: Vec<Encoder>,
+    /// For each column, the buffer of a row group that has been written.
+    spare: Vec<Vec<u8>>,
+    /// How many rows it has, and is to have.
     held: usize,
-    group_rows: usize,
+    size: usize,
 }
 
-impl Encoder {
-    fn new(settings: &ParquetWriter, schema: SchemaRef) -> ParquetResult<Self> {
-        let properties = WriterProperties::builder().set_compression(settings.compression).build();
-        // Dictionaries are stored in order of first appearance, which pandas would take for their ranks.
-        let fields =
-            Vec::from_iter(schema.fields().iter().map(|field| (**field).clone().with_dict_is_ordered(false)));
-        let stored = Schema::new_with_metadata(fields, schema.metadata().clone());
-        let (file, factory) =
-            ArrowWriter::try_new(Vec::new(), stored.into(), Some(properties))?.into_serialized_writer()?;
-        let group_rows =
-            settings.group_rows.unwrap_or((GROUP_CELLS / schema.fields().len()).clamp(1 << 12, 1 << 18));
-        Ok(Self { schema, file, factory, columns: Vec::new(), held: 0, group_rows })
+/// A few rows of every column that is written.
+struct Slice {
+    features: Dataset,
+    others: Vec<Column>,
+}
+
+impl Slice {
+    fn columns(&self, columns: Range<usize>) -> Result<Vec<Column>> {
+        let width = self.features.n_columns();
+        let features = self.features.select_columns(columns.start.min(width)..columns.end.min(width))?;
+        let others = &self.others[columns.start.saturating_sub(width)..columns.end.saturating_sub(width)];
+        Ok(features.blocks().flat_map(|(_, block)| columns_of(block)).chain(others.iter().cloned()).collect())
+    }
+}
+
+impl Group {
+    /// How many columns a thread takes together.
+    fn band(&self, n_rows: usize) -> usize {
+        let width = self.tree.num_columns();
+        match is_worth_sharing(n_rows, width) {
+            true => (width / rayon::current_num_threads()).clamp(1, BAND),
+            false => width,
+        }
     }
 
-    fn push(&mut self, batch: &RecordBatch) -> ParquetResult<()> {
+    /// Adds rows that fit, and gives the finished columns if it is then full.
+    fn push(&mut self, data: &Dataset, rows: Range<usize>, spare: Vec<Vec<u8>>) -> Result<Vec<Chunk>> {
+        let slice = |rows: Range<usize>| {
+            let features = data.select_rows(rows)?;
+            Ok(Slice { others: others(&features).into_iter().flatten().collect(), features })
+        };
+        self.spare.extend(spare);
         if self.held == 0 {
-            self.columns = self.factory.create_column_writers(self.file.flushed_row_groups().len())?;
+            let (empty, mut spare) =
+                (slice(0..0)?.columns(0..self.tree.num_columns())?, take(&mut self.spare));
+            spare.resize(empty.len(), Vec::new());
+            let columns = empty.iter().zip(self.tree.columns()).zip(spare);
+            self.columns = columns
+                .map(|((like, stored), spare)| Encoder::new(like, stored.physical_type(), spare))
+                .collect();
         }
-        let columns = self.columns.par_iter_mut().zip(batch.columns()).zip(&self.schema.fields()[..]);
-        columns.try_for_each(|((writer, array), field)| {
-            compute_leaves(field, array)?.iter().try_for_each(|leaf| writer.write(leaf))
-        })?;
-        self.held += batch.num_rows();
-        if self.held == self.group_rows { self.end_group() } else { Ok(()) }
+        let slices =
+            rows.clone().step_by(SLICE_ROWS).map(|first| slice(first..rows.end.min(first + SLICE_ROWS)));
+        let (slices, band) = (slices.collect::<Result<Vec<_>>>()?, self.band(rows.len()));
+        let push_band = |(index, columns): (usize, &mut [Encoder])| -> Result<()> {
+            let mut scratch = Scratch::new(self.compression);
+            for slice in &slices {
+                data.monitor().check()?;
+                let cells = slice.columns(index * band..index * band + columns.len())?;
+                for ((column, cells), at) in columns.iter_mut().zip(cells).zip(index * band..) {
+                    let pushed = column.push(cells, &mut scratch);
+                    pushed.map_err(|error| error.in_column(self.tree.column(at).name()))?;
+                }
+            }
+            Ok(())
+        };
+        self.columns
+            .par_chunks_mut(band)
+            .enumerate()
+            .map(push_band)
+            .find_first(Result::is_err)
+            .unwrap_or(Ok(()))?;
+        self.held += rows.len();
+        if self.held == self.size { self.close() } else { Ok(Vec::new()) }
     }
 
-    fn end_group(&mut self) -> ParquetResult<()> {
-        if std::mem::take(&mut self.held) == 0 {
-            return Ok(());
+    fn close(&mut self) -> Result<Vec<Chunk>> {
+        let (band, columns) = (self.band(self.held), take(&mut self.columns));
+        self.held = 0;
+        let finish = |scratch: &mut Scratch, (at, column): (usize, Encoder)| {
+            column.finish(scratch).map_err(|error| error.in_column(self.tree.column(at).name()))
+        };
+        let columns = columns.into_par_iter().enumerate().with_min_len(band);
+        let chunks: Vec<Result<_>> = columns.map_init(|| Scratch::new(self.compression), finish).collect();
+        chunks.into_iter().collect()
+    }
+}
+
+/// What has been written, and what waits to be.
+struct Output {
+    schema: SchemaRef,
+    tree: SchemaDescPtr,
+    compression: Compression,
+    /// The columns of a finished row group, and the buffers of the one before.
+    waiting: Vec<Chunk>,
+    spare: Vec<Vec<u8>>,
+    groups: Vec<RowGroupMetaData>,
+    /// Short pieces that are not worth a call of their own, and how many bytes came before them.
+    bytes: Vec<u8>,
+    written: usize,
+}
+
+impl Output {
+    fn write_waiting(&mut self, out: &mut dyn Write) -> Result<()> {
+        let (start, mut columns) = (self.written + self.bytes.len(), Vec::new());
+        for (at, chunk) in take(&mut self.waiting).into_iter().enumerate() {
+            let described =
+                chunk.describe(self.tree.column(at), self.compression, self.written + self.bytes.len());
+            columns.push(described.map_err(unwritable)?);
+            chunk.bytes.iter().try_for_each(|bytes| self.write(out, bytes))?;
+            let [_, pages] = chunk.bytes;
+            self.spare.push(pages);
         }
-        let chunks = std::mem::take(&mut self.columns).into_par_iter().map(ArrowColumnWriter::close);
-        let (chunks, mut group) = (chunks.collect::<ParquetResult<Vec<_>>>()?, self.file.next_row_group()?);
-        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
-        group.close().map(drop)
+        let Some(first) = columns.first() else { return Ok(()) };
+        let group = RowGroupMetaData::builder(self.tree.clone())
+            .set_num_rows(first.num_values())
+            .set_file_offset(start as i64)
+            .set_total_byte_size(columns.iter().map(|column| column.uncompressed_size()).sum())
+            .set_column_metadata(columns);
+        self.groups.push(group.build().map_err(unwritable)?);
+        Ok(())
+    }
+
+    fn write(&mut self, out: &mut dyn Write, bytes: &[u8]) -> Result<()> {
+        if self.bytes.len() + bytes.len() <= 1 << 18 {
+            self.bytes.extend_from_slice(bytes);
+        } else {
+            out.write_all(&self.bytes)?;
+            out.write_all(bytes)?;
+            self.written += self.bytes.len() + bytes.len();
+            self.bytes.clear();
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, out: &mut dyn Write) -> Result<()> {
+        // Dictionaries are stored in order of first appearance, which pandas would take for their ranks.
+        let fields = self.schema.fields().iter().map(|field| (**field).clone().with_dict_is_ordered(false));
+        let stored = Schema::new_with_metadata(Vec::from_iter(fields), self.schema.metadata().clone());
+        let notes = vec![KeyValue::new(ARROW_SCHEMA_META_KEY.to_owned(), encode_arrow_schema(&stored))];
+        let writer = concat!("woodhen version ", env!("CARGO_PKG_VERSION")).to_owned();
+        let n_rows = self.groups.iter().map(RowGroupMetaData::num_rows).sum();
+        let file = FileMetaData::new(1, n_rows, Some(writer), Some(notes), self.tree, None);
+        let footer = ParquetMetaData::new(file, self.groups);
+        ParquetMetaDataWriter::new(&mut self.bytes, &footer).finish().map_err(unwritable)?;
+        out.write_all(&self.bytes)?;
+        Ok(out.flush()?)
     }
 }

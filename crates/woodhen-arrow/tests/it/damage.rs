@@ -1,13 +1,21 @@
 //! Damaged, truncated and oversized files.
 
-use std::fs;
+use std::{fs, sync::Arc};
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use woodhen::ErrorKind;
-use woodhen_arrow::{Parquet, ParquetWriter, parquet::basic::Compression};
+use woodhen_arrow::{
+    Parquet, ParquetWriter,
+    arrow::array::{ArrayRef, BooleanArray, Decimal256Array, Int32Array, RecordBatch, StringArray},
+    parquet::{
+        arrow::ArrowWriter,
+        basic::{Compression, Encoding},
+        file::properties::{WriterProperties, WriterVersion},
+    },
+};
 
-use crate::{fixture, message, mixed};
+use crate::{assert_same, fixture, message, mixed};
 
 fn spark_part() -> Vec<u8> {
     let mut parts = fs::read_dir(fixture("spark/year=2020")).unwrap().map(|entry| entry.unwrap().path());
@@ -56,6 +64,52 @@ fn random_damage_gives_an_error_or_the_declared_rows() {
         }
         assert!(refused > 30, "{refused} were refused");
     }
+}
+
+#[test]
+fn no_flipped_bit_in_a_page_makes_the_decoder_panic() {
+    let cells = || (0..20).map(|row| (row % 7 > 0).then_some(row % 3));
+    let decimals = Decimal256Array::from_iter(cells().map(|cell| cell.map(Into::into)));
+    let columns: [ArrayRef; 4] = [
+        Arc::new(Int32Array::from_iter(cells())),
+        Arc::new(StringArray::from_iter(cells().map(|cell| cell.map(|cell| cell.to_string())))),
+        Arc::new(BooleanArray::from_iter(cells().map(|cell| cell.map(|cell| cell > 0)))),
+        Arc::new(decimals.with_precision_and_scale(20, 2).unwrap()),
+    ];
+    for (column, at) in columns.iter().zip(0..) {
+        let batch = RecordBatch::try_from_iter([("x", column.clone())]).unwrap();
+        for (version, dictionary) in [(WriterVersion::PARQUET_1_0, false), (WriterVersion::PARQUET_2_0, true)]
+        {
+            let settings =
+                WriterProperties::builder().set_writer_version(version).set_dictionary_enabled(dictionary);
+            let settings = if at == 2 { settings } else { settings.set_encoding(Encoding::PLAIN) };
+            let mut whole = Vec::new();
+            let mut writer =
+                ArrowWriter::try_new(&mut whole, batch.schema(), Some(settings.build())).unwrap();
+            writer.write(&batch).unwrap();
+            let length = writer.close().unwrap().row_group(0).compressed_size() as usize;
+            assert_eq!(read(&whole).unwrap().n_rows(), 20);
+            for bit in 8 * 4..8 * (4 + length) {
+                let mut bytes = whole.clone();
+                bytes[bit / 8] ^= 1 << (bit % 8);
+                let complaint = read(&bytes).err().map(|error| error.to_string()).unwrap_or_default();
+                // These are the words for a panic that was caught.
+                assert!(!complaint.contains("it cannot be decoded"), "column {at}, {version:?}, bit {bit}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_file_that_is_too_large_to_hold_is_read_page_by_page() {
+    let (folder, data) = (tempfile::tempdir().unwrap(), mixed(11, 9_000, 12));
+    let path = folder.path().join("a.parquet");
+    ParquetWriter::new().compression(Compression::UNCOMPRESSED).write(&path, &data).unwrap();
+    assert!(path.metadata().unwrap().len() > 1 << 20);
+    assert_same(&Parquet::new().read(&path).unwrap(), &data);
+    let mut batches = Parquet::new().batches(&path, 100).unwrap();
+    fs::write(&path, "other").unwrap();
+    assert!(message(batches.next().unwrap()).contains("the file changed while it was being read"));
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod conversions;
 mod damage;
 mod files;
 mod peers;
+mod writing;
 
 use std::path::{Path, PathBuf};
 
