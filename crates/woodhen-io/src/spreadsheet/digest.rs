@@ -59,14 +59,17 @@ pub(super) fn unpack(
     max_unpacked: Option<u64>,
     monitor: &Monitor,
 ) -> Result<Vec<Digest>> {
-    let unpacked = AtomicU64::new(0);
+    let declared =
+        archive.decompressed_size().and_then(|size| usize::try_from(size).ok()).unwrap_or(usize::MAX);
+    let (unpacked, task) = (AtomicU64::new(0), monitor.task("unpacking", declared));
     let unpack_part = |part: usize| {
         let (mut archive, mut buffer) = (archive.clone(), Vec::new());
         let mut file = archive.by_index(part).map_err(damaged)?;
         let mut more = |buffer: &mut Vec<u8>| {
-            monitor.check()?;
             let count = (&mut file).take(BLOCK_BYTES).read_to_end(buffer).map_err(damaged)? as u64;
-            limits::check_unpacked(unpacked.fetch_add(count, Relaxed) + count, packed as u64, max_unpacked)?;
+            let before = unpacked.fetch_add(count, Relaxed);
+            limits::check_unpacked(before + count, packed as u64, max_unpacked)?;
+            task.advance(count.min((declared as u64).saturating_sub(before)) as usize)?;
             Ok(count > 0)
         };
         let digest = Digest::read(part, &mut buffer, &mut more)?;
