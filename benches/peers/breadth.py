@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import cancel
 import checks
 import contest
 import growth
@@ -221,6 +222,8 @@ def main():
     parser.add_argument("--markdown", action="store_true", help="end with the whole matrix")
     parser.add_argument("--profile", choices=matrix.COLUMNS, help="print a command that repeats one cell")
     parser.add_argument("--growth", action="store_true", help="time woodhen alone at ten times each size")
+    parser.add_argument("--cancel", action="store_true", help="measure how long a cancel can go unnoticed")
+    parser.add_argument("--after", type=float, default=1, help="the seconds after which --cancel cancels")
     args = parser.parse_args()
     names, sizes = contest.chosen(CASES, args.patterns), [args.size] if args.size else list(RULES)
 
@@ -228,9 +231,13 @@ def main():
         records = recorded()
         records = {name: records[name] for name in names if name in records}
     else:
-        probe = contest.build_probe(args.project, any(map(needs_formats, names)))
+        probe = contest.build_probe(args.project, not args.cancel and any(map(needs_formats, names)))
         if args.profile:
             return print(profile_command(names[0], args.profile, probe, args.project))
+        if args.cancel:
+            cases = {name: CASES[name] for name in names}
+            cancel.prepare(cases)
+            sys.exit(not args.prepare and cancel.survey(cases, probe, args.after))
         if args.prepare:
             contest.build_rust_peers()
             for case in (CASES[name] for name in names):

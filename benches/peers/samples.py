@@ -10,6 +10,7 @@ from pathlib import Path
 import contest
 import inputs as i
 import numpy as np
+import scipy.sparse as sp
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,24 @@ def terms(s, rng):
     """Sparse TF-IDF rows of two classes, which a regressor takes as numbers."""
     d = i.term_matrix(s.rows, s.columns, s.queries)
     return d if s.classes else d | {name: d[name].astype(float) for name in ("y", "truth")}
+
+
+def spread(s, rng):
+    """Positive columns around a centre for each class. It is quick to make, and any estimator takes it."""
+    y = rng.integers(max(s.classes, 1), size=s.shape[0])
+    x = rng.standard_normal(s.shape) + rng.normal(0, 0.3, (max(s.classes, 1), s.columns))[y]
+    return i.split(np.exp(x / 2), y if s.classes else x[:, :8].sum(1) + rng.normal(size=len(y)), s.queries)
+
+
+def scattered(s, rng):
+    """Sparse rows of 40 positive cells, one in each band of columns, and a target that is mostly noise."""
+    rows, cells = s.shape[0], 40
+    band = s.columns // cells
+    columns = (band * rng.random((rows, cells)) ** 3).astype(np.int32)
+    columns += band * np.arange(cells, dtype=np.int32)
+    x = sp.csr_matrix((rng.random(columns.size), columns.ravel(), cells * np.arange(rows + 1)), s.shape)
+    y = columns[:, 0] % 2 + rng.normal(size=rows)
+    return i.split(x, y > 0.5 if s.classes else y, s.queries)
 
 
 def documents(s, rng):

@@ -3,6 +3,7 @@
 //! Each timed call starts from plain arrays, so building the `Dataset` counts.
 
 mod batches;
+mod cancel;
 mod estimators;
 mod files;
 mod functions;
@@ -17,6 +18,9 @@ type Answer = Outcome<Vec<f64>>;
 
 fn main() -> Outcome {
     let job = &Job::from_arguments()?;
+    if job.flag("cancel") {
+        return cancel::serve(job);
+    }
     match job.word("role") {
         "race" => job.answer("fit", &race::run(job)?),
         "function" => job.answer("fit", &functions::run(job)?),

@@ -55,6 +55,7 @@ struct Shared {
 #[derive(Clone, Default)]
 pub struct Monitor {
     shared: Arc<Shared>,
+    condition: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
     pub(crate) memory_limit: Option<u64>,
 }
 
@@ -67,7 +68,7 @@ impl Monitor {
     /// A monitor that calls `listener`, from any thread, whenever a task starts, advances or ends.
     pub fn with_listener(listener: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         let shared = Shared { listener: Some(Box::new(listener)), ..Shared::default() };
-        Self { shared: Arc::new(shared), memory_limit: None }
+        Self { shared: Arc::new(shared), condition: None, memory_limit: None }
     }
 
     /// The most bytes that one step of the work may ask for, such as a forest, a set of splits or a table of
@@ -80,6 +81,20 @@ impl Monitor {
     /// Makes all work under this monitor and its clones, now and later, stop with an error.
     pub fn cancel(&self) {
         self.shared.cancelled.store(true, Relaxed);
+    }
+
+    /// Cancels as soon as `condition` holds, such as a deadline or another library's token. The work asks it
+    /// at every check, from any thread, so it should be quick.
+    ///
+    /// ```
+    /// use std::time::{Duration, Instant};
+    ///
+    /// let deadline = Instant::now() + Duration::from_secs(3600);
+    /// let monitor = woodhen_core::Monitor::new().cancel_when(move || Instant::now() > deadline);
+    /// assert!(monitor.check().is_ok());
+    /// ```
+    pub fn cancel_when(self, condition: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { condition: Some(Arc::new(condition)), ..self }
     }
 
     /// Fails if the work has been cancelled.
@@ -96,7 +111,14 @@ impl Monitor {
     }
 
     fn proceed(&self) -> Result<(), Cancelled> {
-        if self.shared.cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }
+        if self.shared.cancelled.load(Relaxed) {
+            return Err(Cancelled);
+        }
+        if self.condition.as_ref().is_some_and(|holds| holds()) {
+            self.cancel();
+            return Err(Cancelled);
+        }
+        Ok(())
     }
 }
 
