@@ -1,5 +1,7 @@
 //! Curves, with bands and dashed guides.
 
+use std::collections::BTreeSet;
+
 use super::{
     Chart,
     axis::{Axis, Frame, is_drawable},
@@ -48,6 +50,18 @@ pub struct Lines {
     pub keys: Vec<Key>,
 }
 
+/// The points of a line that show: in each column of pixels the first, highest, lowest and last.
+fn visible(points: impl Iterator<Item = Point>) -> Vec<Point> {
+    let (points, mut kept) = (Vec::from_iter(points), Vec::new());
+    for column in points.chunk_by(|a, b| a.0.floor() == b.0.floor()) {
+        let by_height = |a: &usize, b: &usize| column[*a].1.total_cmp(&column[*b].1);
+        let ends = [(0..column.len()).min_by(by_height), (0..column.len()).max_by(by_height)];
+        let shown = BTreeSet::from_iter(ends.into_iter().flatten().chain([0, column.len() - 1]));
+        kept.extend(shown.into_iter().map(|at| column[at]));
+    }
+    kept
+}
+
 impl Chart for Lines {
     fn draw(&self, canvas: &Canvas<'_>, top: f64) -> f64 {
         let frame = Frame::across(canvas, top, 0.7, &self.x, &self.y);
@@ -56,9 +70,10 @@ impl Chart for Lines {
         for series in self.series.iter().filter(|series| !series.spreads.is_empty()) {
             let edge = |side: f64| {
                 let points = series.points.iter().zip(&series.spreads);
-                points.map(move |(&(x, y), spread)| (x, y + side * spread)).filter(drawable)
+                let points = points.map(move |(&(x, y), spread)| (x, y + side * spread)).filter(drawable);
+                visible(points.map(|point| frame.at(point)))
             };
-            let band = edge(1.0).chain(edge(-1.0).rev()).map(|point| frame.at(point));
+            let band = edge(1.0).into_iter().chain(edge(-1.0).into_iter().rev());
             canvas.polygon(band, series.look.colour.mix(0.15));
         }
         if let Some((guide, _)) = &self.guide {
@@ -68,7 +83,7 @@ impl Chart for Lines {
             let in_background = *look == Look::REST;
             for run in points.split(|point| !drawable(point)).filter(|run| !run.is_empty()) {
                 let run = run.iter().map(|&point| frame.at(point));
-                canvas.line(run.clone(), look.colour, if in_background { 0.7 } else { 2.0 });
+                canvas.line(visible(run.clone()), look.colour, if in_background { 0.7 } else { 2.0 });
                 if *marked && !in_background && points.len() <= MOST_MARKERS {
                     run.for_each(|point| canvas.marker(point, look.marker, 3.5, look.colour));
                 }

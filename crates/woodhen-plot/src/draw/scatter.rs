@@ -16,6 +16,7 @@ use super::{
 
 /// More points than this are drawn as density.
 pub const MOST_MARKERS: usize = 3000;
+const MOST_OUTLINED_PATCHES: usize = 1000;
 
 /// A group for each row.
 #[derive(Clone)]
@@ -171,7 +172,12 @@ impl Regions {
         for Area { colour, loops, .. } in self.areas.iter().filter(|area| !area.loops.is_empty()) {
             canvas.polygon(joined(loops).map(|point| frame.at_shares(point)), tint(*colour, 0.17));
         }
-        for stretch in self.areas.iter().flat_map(|area| inner_stretches(&area.loops)) {
+        // The borders of speckled regions would hide their colours, and take megabytes.
+        let is_speckled =
+            self.areas.iter().map(|area| area.loops.len()).sum::<usize>() > MOST_OUTLINED_PATCHES;
+        for stretch in
+            self.areas.iter().filter(|_| !is_speckled).flat_map(|area| inner_stretches(&area.loops))
+        {
             canvas.line(placed(&stretch), MUTED, 0.9);
         }
         self.margins.iter().for_each(|stretch| canvas.dashed(placed(stretch), MUTED, 1.0));

@@ -88,7 +88,7 @@ fn draw(model: &dyn ClassifierModel, data: &Dataset) -> Result<Figure> {
             };
             regions.margins.extend(inner_stretches(&GRID.outlines(|at| clearance(at) - 1.0)));
         }
-        regions.support_rows = support_rows(model, &labelled)?;
+        regions.support_rows = support_rows(model, svm.support_rows(), &labelled)?;
         regions.support_rows.retain(|&row| !chart.xs[row].is_nan() && !chart.ys[row].is_nan());
         if regions.support_rows.len() > MOST_RINGS {
             let found = count(std::mem::take(&mut regions.support_rows).len(), "support vector");
@@ -163,10 +163,12 @@ fn machine_values<'a>(
 
 /// The support vectors' positions among the rows that are drawn. A machine knows them by their position in
 /// its training table, so there are none unless each of those rows of `data` is on or within a margin.
-fn support_rows(model: &dyn Model, data: &Dataset) -> Result<Vec<usize>> {
+fn support_rows(model: &dyn Model, rows: &[usize], data: &Dataset) -> Result<Vec<usize>> {
     /// Far more than a solver's tolerance.
     const SLACK: f64 = 0.25;
-    let (Ok(Some((svm, values))), Some(target)) = (machine_values(model, data), data.target()) else {
+    // Only the rows in those places are scored, since a table may have millions of others.
+    let Ok(placed) = data.select_rows(rows.iter().copied()) else { return Ok(Vec::new()) };
+    let (Ok(Some((svm, values))), Some(target)) = (machine_values(model, &placed), placed.target()) else {
         return Ok(Vec::new());
     };
     let (classes, sides) = (target.clone().into_recoded(&Levels::new(svm.classes())?)?, svm.sides());
@@ -177,8 +179,8 @@ fn support_rows(model: &dyn Model, data: &Dataset) -> Result<Vec<usize>> {
         })
     };
     let drawn = Vec::from_iter(data.weighted_positions());
-    let place = |&row: &usize| {
-        drawn.binary_search(&row).ok().filter(|_| classes.get(row).is_some_and(|class| supports(row, class)))
+    let place = |(at, &row): (usize, &usize)| {
+        drawn.binary_search(&row).ok().filter(|_| classes.get(at).is_some_and(|class| supports(at, class)))
     };
-    Ok(svm.support_rows().iter().map(place).collect::<Option<_>>().unwrap_or_default())
+    Ok(rows.iter().enumerate().map(place).collect::<Option<_>>().unwrap_or_default())
 }

@@ -5,5 +5,6 @@ mod drawing;
 mod models;
 mod pages;
 mod results;
+mod sizes;
 mod tables;
 mod text;
