@@ -159,7 +159,7 @@ impl Clusterer for Dbscan {
                 .filter(|(_, core)| *core)
                 .map(|(row, _)| row as u64)
                 .collect(),
-            profile: Profile::of(&data, &clusters),
+            profile: Profile::of(&data, &clusters)?,
         })
     }
 }

@@ -23,7 +23,7 @@ pub use dbscan::{Dbscan, DbscanModel};
 pub use hierarchy::{Dendrogram, Hierarchical, HierarchicalModel, Linkage, Merge};
 pub use kmeans::{Geometry, KMeans, KMeansModel, register_passes};
 pub use medoids::{KMedoids, KMedoidsModel};
-pub use mixture::{Covariance, GaussianMixture, GaussianMixtureModel};
+pub use mixture::{Covariance, Covariances, GaussianMixture, GaussianMixtureModel};
 pub use profile::{Profile, Typical};
 use woodhen_core::Registry;
 

@@ -82,7 +82,7 @@ impl Profile {
     pub fn new(data: &Dataset, assignments: &Assignments) -> Result<Self> {
         let clusters = Skipped::gather(data, assignments)?;
         crate::rows::check_count("the number of clusters", assignments.n_clusters().max(1), data.n_rows())?;
-        Ok(Self::of(&data.weighted_rows()?, &clusters))
+        Self::of(&data.weighted_rows()?, &clusters)
     }
 
     /// The sizes alone.
@@ -126,7 +126,7 @@ impl Profile {
         self.with_columns(inputs.names(), &[], &[], mean, |_, _| Typical::Missing)
     }
 
-    pub(crate) fn of(data: &Dataset, clusters: &[u32]) -> Self {
+    pub(crate) fn of(data: &Dataset, clusters: &[u32]) -> Result<Self> {
         let sizes = Self::of_sizes(clusters, data.weights());
         let mut members = vec![Vec::new(); sizes.clusters.len()];
         for (row, &cluster) in clusters.iter().enumerate() {
@@ -137,7 +137,7 @@ impl Profile {
         }
         let mut numbers: Vec<(Range<usize>, Matrix)> = Vec::new();
         let (mut categorical, mut categories) = (Vec::new(), Vec::new());
-        for (columns, block) in data.blocks() {
+        for (columns, block) in data.watched_blocks()? {
             match block {
                 Block::Dense(matrix) => numbers.push((columns, matrix.into())),
                 Block::Sparse(matrix) => numbers.push((columns, matrix.into())),
@@ -151,16 +151,19 @@ impl Profile {
         let means = |shown: usize| {
             let mut means = vec![f64::NAN; data.n_columns()];
             for (columns, matrix) in &numbers {
-                let moments = Moments::of(matrix, Rows::only(&members[shown]).weighted(data.weights()));
+                let rows = Rows::only(&members[shown]).weighted(data.weights());
+                let Ok(moments) = Moments::watched(matrix, rows, data.monitor()) else { break };
                 means[columns.clone()].copy_from_slice(&moments.means());
             }
             means
         };
         let texts =
             Vec::from_iter(data.non_numeric().filter(|entry| entry.1 == Kind::Text).map(|entry| entry.0));
-        sizes.with_columns(data.names(), &texts, &categorical, means, |shown, at| {
+        let profile = sizes.with_columns(data.names(), &texts, &categorical, means, |shown, at| {
             commonest(&categories[at], &members[shown], data.weights())
-        })
+        });
+        // Cancelling leaves means out.
+        data.monitor().check().map(|()| profile)
     }
 
     /// `means` and `commonest` take a position among the described clusters, and the latter one among

@@ -80,7 +80,7 @@ impl Space {
         space.check_setting()?;
         let matrix = space.matrix(data)?;
         if distance == Distance::Gower {
-            let moments = Moments::of(&matrix, Rows::all());
+            let moments = Moments::watched(&matrix, Rows::all(), data.monitor())?;
             space.ranges = moments.iter().map(|column| (column.max() - column.min()).max(0.0)).collect();
         }
         let squares = matches!(distance, Distance::Euclidean | Distance::Minkowski(2.0) | Distance::Cosine);

@@ -5,6 +5,7 @@ use std::{
     sync::atomic::AtomicU64,
 };
 
+use crate::watch::{Cancelled, Watch};
 use bytemuck::Zeroable;
 
 /// The bytes of a cache line.
@@ -38,6 +39,22 @@ pub fn collected<T>(items: impl Iterator<Item = T>) -> Vec<T> {
     let mut buffer = with_capacity(items.size_hint().0);
     buffer.extend(items);
     buffer
+}
+
+/// `items`, `times` over. Touching gigabytes of new memory takes seconds, so `watch` is asked along the way.
+pub fn repeated<T: Copy>(items: &[T], times: usize, watch: &dyn Watch) -> Result<Vec<T>, Cancelled> {
+    const PIECE: usize = 1 << 16;
+    let len = items.len() * times;
+    let mut buffer = with_capacity(len);
+    while buffer.len() < len {
+        watch.advance(0)?;
+        let (start, room) = (buffer.len() % items.len(), PIECE.min(len - buffer.len()));
+        match buffer.len() < items.len() {
+            true => buffer.extend_from_slice(&items[start..items.len().min(start + room)]),
+            false => buffer.extend_from_within(start..buffer.len().min(start + room)),
+        }
+    }
+    Ok(buffer)
 }
 
 /// Numbers that start on a cache line, so that no vector load straddles two.

@@ -25,6 +25,16 @@ pub fn in_order<R: Send>(
     halve(0..len, chunk.max(1), &map, &merge)
 }
 
+/// As [`in_order`], for a `map` that can fail.
+pub fn try_in_order<R: Send, E: Send>(
+    len: usize,
+    chunk: usize,
+    map: impl Fn(Range<usize>) -> Result<R, E> + Sync,
+    merge: impl Fn(R, R) -> R + Sync,
+) -> Result<R, E> {
+    in_order(len, chunk, map, |left, right| Ok(merge(left?, right?)))
+}
+
 /// Adds one task's sums to another's, as a `merge` for [`in_order`].
 #[inline]
 pub fn added(mut sums: Vec<f64>, more: Vec<f64>) -> Vec<f64> {

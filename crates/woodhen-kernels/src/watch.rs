@@ -27,6 +27,12 @@ impl Watch for Unwatched {
     }
 }
 
+/// Asks `watch` at every 256th `step` of a loop whose steps are too short to ask at each.
+#[inline(always)]
+pub fn pace(watch: &dyn Watch, step: usize) -> Result<(), Cancelled> {
+    if step % 256 == 255 { watch.advance(0) } else { Ok(()) }
+}
+
 /// Waits for another thread's message, unless `watch` cancels first. `None` if no sender is left.
 ///
 /// A thread of a rayon pool does the pool's work meanwhile, since the sender may be waiting for that.

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use woodhen_core::{Block, Dataset, Dense, Features, Matrix, Result, Schema};
+use woodhen_core::{Block, Dataset, Dense, Features, Matrix, Monitor, Result, Schema, Task};
 use woodhen_kernels::{
     matrix::Float,
     memory,
     moments::{Moment, Moments, Rows},
+    watch::pace,
     weights::RowWeights,
     with_floats,
 };
@@ -20,13 +21,13 @@ pub(crate) struct NumericColumns<'a> {
 }
 
 impl<'a> NumericColumns<'a> {
-    pub fn of(data: &'a Dataset) -> Self {
-        let matrices = data.blocks().filter_map(|(columns, block)| match block {
+    pub fn of(data: &'a Dataset) -> Result<Self> {
+        let matrices = data.watched_blocks()?.into_iter().filter_map(|(columns, block)| match block {
             Block::Dense(matrix) => Some((columns.start, matrix.into())),
             Block::Sparse(matrix) => Some((columns.start, matrix.into())),
             Block::Categorical(_) | Block::Text(_) => None,
         });
-        Self { data, matrices: matrices.collect() }
+        Ok(Self { data, matrices: matrices.collect() })
     }
 
     /// The moment of every column of the table, empty for those that are not numeric. An infinite cell
@@ -34,8 +35,8 @@ impl<'a> NumericColumns<'a> {
     pub fn moments(&self) -> Result<Vec<Moment>> {
         let mut all = Vec::new();
         for (first, matrix) in &self.matrices {
-            self.data.monitor().check()?;
-            let moments = Moments::of(matrix, Rows::all().weighted(self.data.weights()));
+            let moments =
+                Moments::watched(matrix, Rows::all().weighted(self.data.weights()), self.data.monitor())?;
             if moments.iter().any(|moment| moment.min() == f64::NEG_INFINITY || moment.max() == f64::INFINITY)
                 && let Some((row, column, value)) = matrix.find(f64::is_infinite)
             {
@@ -56,18 +57,16 @@ impl<'a> NumericColumns<'a> {
     /// may hold NaN, and a sparse column's zeros come as few values of great weight. Other columns get `None`.
     pub fn summaries<R: Send>(
         &self,
-        summarise: impl Fn(usize, &[f64], Option<&[f64]>) -> Option<R> + Sync,
+        summarise: impl Fn(usize, &[f64], Option<&[f64]>) -> Result<Option<R>> + Sync,
     ) -> Result<Vec<Option<R>>> {
         let weights = self.data.weights();
         let zeros = Zeros::new(self.data.n_rows(), weights.filter(|_| self.data.is_sparse()));
-        self.each("summarising columns", |column, cells| {
-            Ok(match cells.rows {
-                None => summarise(column, cells.values, weights),
-                Some(rows) => {
-                    let (values, weights) = zeros.added_to(rows, cells.values);
-                    summarise(column, &values, Some(&weights))
-                }
-            })
+        self.each("summarising columns", |column, cells| match cells.rows {
+            None => summarise(column, cells.values, weights),
+            Some(rows) => {
+                let (values, weights) = zeros.added_to(rows, cells.values);
+                summarise(column, &values, Some(&weights))
+            }
         })
     }
 
@@ -85,19 +84,25 @@ impl<'a> NumericColumns<'a> {
                 // A group of columns shares each cache line that is read.
                 Matrix::Dense(matrix) => {
                     out.par_chunks_mut(GROUP).enumerate().try_for_each(|(group, out)| {
-                        let columns = extract(matrix, group * GROUP..group * GROUP + out.len());
+                        let columns = extract(matrix, group * GROUP..group * GROUP + out.len(), &task)?;
                         out.par_iter_mut().zip(columns).enumerate().try_for_each(|(at, (out, values))| {
-                            *out = visit(first + group * GROUP + at, Cells { values: &values, rows: None })?;
+                            *out = visit(
+                                first + group * GROUP + at,
+                                Cells { values: &values, rows: None, monitor: task.monitor() },
+                            )?;
                             task.advance(1)
                         })
                     })?
                 }
                 Matrix::Sparse(matrix) => {
-                    let columns = matrix.transposed();
+                    let columns = matrix.transposed_watched(&task)?;
                     out.par_chunks_mut(GROUP).enumerate().try_for_each(|(group, out)| {
                         for (out, column) in out.iter_mut().zip(group * GROUP..) {
                             let (rows, values) = columns.row(column);
-                            *out = visit(first + column, Cells { values, rows: Some(rows) })?;
+                            *out = visit(
+                                first + column,
+                                Cells { values, rows: Some(rows), monitor: task.monitor() },
+                            )?;
                         }
                         task.advance(out.len())
                     })?;
@@ -114,6 +119,8 @@ pub(crate) struct Cells<'a> {
     pub values: &'a [f64],
     /// For a sparse column, the row of each value. The other rows hold zero.
     pub rows: Option<&'a [u32]>,
+    /// Asked by whoever sorts the cells.
+    pub monitor: &'a Monitor,
 }
 
 impl Cells<'_> {
@@ -126,17 +133,18 @@ impl Cells<'_> {
 
 const GROUP: usize = 8;
 
-fn extract(matrix: &Dense, columns: Range<usize>) -> Vec<Vec<f64>> {
+fn extract(matrix: &Dense, columns: Range<usize>, task: &Task) -> Result<Vec<Vec<f64>>> {
     let width = matrix.n_columns();
     let mut out: Vec<Vec<f64>> = columns.clone().map(|_| memory::with_capacity(matrix.n_rows())).collect();
     with_floats!(matrix.values(), values => {
-        for tile in values.chunks(64 * width) {
+        for (step, tile) in values.chunks(64 * width).enumerate() {
+            pace(task, step)?;
             for (out, column) in out.iter_mut().zip(columns.clone()) {
                 out.extend(tile.chunks_exact(width).map(|row| row[column].to_f64()));
             }
         }
     });
-    out
+    Ok(out)
 }
 
 /// The cells that a sparse column does not store.

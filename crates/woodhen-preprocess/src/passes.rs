@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    Dataset, Error, ErrorKind, Result, Source,
+    DENSE_BUDGET_BYTES, Dataset, Error, ErrorKind, Monitor, Result, Source, check_budget,
     passes::{Catalog, Census, Pass},
 };
 use woodhen_kernels::{
@@ -34,7 +34,7 @@ impl Pass for Measure {
     type Answer = (Census, Vec<Moment>);
 
     fn answer(&self, batch: &Dataset) -> Result<Self::Answer> {
-        Ok((Census::of(batch)?, NumericColumns::of(batch).moments()?))
+        Ok((Census::of(batch)?, NumericColumns::of(batch)?.moments()?))
     }
 
     fn merge(&self, ours: &mut Self::Answer, theirs: Self::Answer) -> Result<()> {
@@ -47,14 +47,18 @@ impl Pass for Measure {
 /// A column's distinct values, ascending, each with the weight of its rows.
 pub(crate) type ValueCounts = Vec<(f64, f64)>;
 
-pub(crate) fn count_values(values: &[f64], weights: Option<&[f64]>) -> ValueCounts {
-    let sorted = sort::order(values);
+pub(crate) fn count_values(
+    values: &[f64],
+    weights: Option<&[f64]>,
+    monitor: &Monitor,
+) -> Result<ValueCounts> {
+    let sorted = sort::order_watched(values, monitor)?;
     let runs = sorted.chunk_by(|a, b| a.key() == b.key()).filter(|run| run[0].key() != NAN_KEY);
     let count = |run: &[sort::Pair]| {
         let weight = |weights: &[f64]| run.iter().map(|pair| weights[pair.index as usize]).sum();
         (run[0].value(), weights.map_or(run.len() as f64, weight))
     };
-    runs.map(count).collect()
+    Ok(runs.map(count).collect())
 }
 
 /// As [`measure`], with the values of each column counted too.
@@ -66,8 +70,8 @@ impl Pass for CountValues {
     type Answer = ((Census, Vec<Moment>), Vec<ValueCounts>);
 
     fn answer(&self, batch: &Dataset) -> Result<Self::Answer> {
-        let counts =
-            NumericColumns::of(batch).summaries(|_, values, weights| Some(count_values(values, weights)))?;
+        let counts = NumericColumns::of(batch)?
+            .summaries(|_, values, weights| count_values(values, weights, batch.monitor()).map(Some))?;
         Ok((Measure.answer(batch)?, counts.into_iter().map(Option::unwrap_or_default).collect()))
     }
 
@@ -90,6 +94,8 @@ impl Pass for CountValues {
                 );
             }
         }
-        Ok(())
+        let n_values: usize = ours.iter().map(Vec::len).sum();
+        let what = format_args!("the counts of {n_values} different values");
+        check_budget(what, 16.0 * n_values as f64, DENSE_BUDGET_BYTES, "impute the mean or median")
     }
 }

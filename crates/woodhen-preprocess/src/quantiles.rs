@@ -20,6 +20,11 @@ pub(crate) fn in_passes(
     moments: &[Moment],
     shares: &[f64],
 ) -> Result<Vec<Option<Vec<f64>>>> {
+    // Each search has at least 64 buckets of three numbers, in a few copies.
+    let n_searches = moments.iter().filter(|moment| !moment.is_constant()).count() * shares.len();
+    let (what, cure) =
+        (format_args!("the search for {n_searches} quantiles"), "use the mean, or fewer columns");
+    source.monitor().check_memory(what, 4.0 * 64.0 * 24.0 * n_searches as f64, cure)?;
     let mut found =
         Vec::from_iter(moments.iter().map(|one| (one.count() > 0).then(|| vec![one.min(); shares.len()])));
     let mut searches = Vec::new();
@@ -155,9 +160,9 @@ impl Pass for Narrow {
 
     fn answer(&self, batch: &Dataset) -> Result<Vec<Histogram>> {
         let from = |column: usize| self.windows.partition_point(|window| window.column < column);
-        let by_column = NumericColumns::of(batch).summaries(|column, values, weights| {
+        let by_column = NumericColumns::of(batch)?.summaries(|column, values, weights| {
             let windows = self.windows[from(column)..from(column + 1)].iter();
-            Some(Vec::from_iter(windows.map(|window| self.histogram(window, values, weights))))
+            Ok(Some(Vec::from_iter(windows.map(|window| self.histogram(window, values, weights)))))
         })?;
         Ok(by_column.into_iter().flatten().flatten().collect())
     }

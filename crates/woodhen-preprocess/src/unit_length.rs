@@ -5,8 +5,8 @@ use std::fmt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Block, Dataset, Dense, Error, Kind, Loadable, Model, Registry, Result, Row, RowTransformer,
-    Saved, Schema, Sparse, Training, Transformer, TransformerModel, display::counted,
+    AnyModel, Block, Dataset, Dense, Error, Kind, Loadable, Model, Monitor, Registry, Result, Row,
+    RowTransformer, Saved, Schema, Sparse, Training, Transformer, TransformerModel, display::counted,
 };
 use woodhen_kernels::{
     dispatch,
@@ -167,7 +167,12 @@ fn divisor(length: f64) -> f64 {
 }
 
 /// Divides each row by its length. `start` says where a row begins among the cells.
-fn divided<T: Float>(cells: &[T], lengths: &[f64], start: impl Fn(usize) -> usize + Sync) -> Vec<f64> {
+fn divided<T: Float>(
+    cells: &[T],
+    lengths: &[f64],
+    monitor: &Monitor,
+    start: impl Fn(usize) -> usize + Sync,
+) -> Result<Vec<f64>> {
     #[inline(always)]
     fn divide_row<T: Float>(cells: &[T], divisor: f64, out: &mut [f64]) {
         // Most rows are shorter than the groups that the compiler would choose.
@@ -183,7 +188,7 @@ fn divided<T: Float>(cells: &[T], lengths: &[f64], start: impl Fn(usize) -> usiz
         let rows = first..lengths.len().min(first + height);
         free.split_off_mut(..start(rows.end) - start(first)).map(|out| (rows, out))
     });
-    tasks.collect::<Vec<_>>().into_par_iter().for_each(|(rows, out)| {
+    tasks.collect::<Vec<_>>().into_par_iter().try_for_each(|(rows, out)| {
         let base = start(rows.start);
         simd::vectorize(
             #[inline(always)]
@@ -194,18 +199,19 @@ fn divided<T: Float>(cells: &[T], lengths: &[f64], start: impl Fn(usize) -> usiz
                 }
             },
         );
-    });
-    out
+        monitor.check()
+    })?;
+    Ok(out)
 }
 
-fn divide_dense(matrix: &Dense, lengths: &[f64]) -> Dense {
+fn divide_dense(matrix: &Dense, lengths: &[f64], monitor: &Monitor) -> Result<Dense> {
     let width = matrix.n_columns();
-    let cells = with_floats!(matrix.values(), cells => divided(cells, lengths, |row| row * width));
-    Dense::new(cells, lengths.len(), width)
+    let cells = with_floats!(matrix.values(), cells => divided(cells, lengths, monitor, |row| row * width))?;
+    Ok(Dense::new(cells, lengths.len(), width))
 }
 
-fn divide_sparse(matrix: &Sparse, lengths: &[f64]) -> Sparse {
-    matrix.with_values(divided(matrix.values(), lengths, |row| matrix.starts()[row]))
+fn divide_sparse(matrix: &Sparse, lengths: &[f64], monitor: &Monitor) -> Result<Sparse> {
+    Ok(matrix.with_values(divided(matrix.values(), lengths, monitor, |row| matrix.starts()[row])?))
 }
 
 /// The error for a row whose length is not finite, given its first infinite cell's if it has one.
@@ -236,7 +242,7 @@ impl Loadable for UnitLengthModel {
 impl TransformerModel for UnitLengthModel {
     fn transform(&self, data: &Dataset) -> Result<Dataset> {
         let data = self.inputs.align(data)?;
-        let (blocks, mut lengths) = (data.blocks().collect::<Vec<_>>(), memory::zeroed::<f64>(data.n_rows()));
+        let (blocks, mut lengths) = (data.watched_blocks()?, memory::zeroed::<f64>(data.n_rows()));
         blocks.iter().for_each(|(_, block)| self.measure(block, &mut lengths));
         if let Some(at) = reduce::position(&lengths, |length| !length.is_finite()) {
             let mut row = Row::new(&self.inputs);
@@ -249,8 +255,8 @@ impl TransformerModel for UnitLengthModel {
         }
         data.with_features(rewrite_blocks(&data, blocks, |_, block| {
             Ok(match block {
-                Block::Dense(matrix) => divide_dense(&matrix, &lengths).into(),
-                Block::Sparse(matrix) => divide_sparse(&matrix, &lengths).into(),
+                Block::Dense(matrix) => divide_dense(&matrix, &lengths, data.monitor())?.into(),
+                Block::Sparse(matrix) => divide_sparse(&matrix, &lengths, data.monitor())?.into(),
                 other => other,
             })
         })?)

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use woodhen_core::{
-    ClassScores, Classification, Dataset, Error, Levels, Matrix, Probabilities, Result, Row, RowLabeller,
-    Schema,
+    ClassScores, Classification, Dataset, Error, Levels, Matrix, Monitor, Probabilities, Result, Row,
+    RowLabeller, Schema,
     display::{Table, number},
     ndarray::ArrayView2,
 };
@@ -175,14 +175,19 @@ pub(crate) fn weight_table<S: AsRef<str>>(affine: &Affine, inputs: &Schema, outp
 }
 
 /// Probabilities from unnormalised log-probabilities, with each class's log-odds for ranking.
-pub(crate) fn classification(classes: &Levels, mut scores: Vec<f64>) -> Result<Classification> {
+pub(crate) fn classification(
+    classes: &Levels,
+    mut scores: Vec<f64>,
+    monitor: &Monitor,
+) -> Result<Classification> {
     let (width, mut probabilities) = (classes.len(), memory::zeroed(scores.len()));
     let mut labels = memory::zeroed(scores.len() / width);
     let tiles = scores.par_chunks_mut(TILE_ROWS * width).zip(probabilities.par_chunks_mut(TILE_ROWS * width));
-    tiles.zip(labels.par_chunks_mut(TILE_ROWS)).for_each(|((scores, probabilities), labels)| {
+    tiles.zip(labels.par_chunks_mut(TILE_ROWS)).try_for_each(|((scores, probabilities), labels)| {
         top_positions(scores, width, labels);
         probabilities_and_log_odds(scores, width, probabilities);
-    });
+        monitor.check()
+    })?;
     let probabilities = Probabilities::from_rows(classes.clone(), probabilities)?;
     Classification::with_labels(probabilities, labels)?.with_scores(scores)
 }
@@ -217,7 +222,7 @@ macro_rules! classify_by_log_scores {
             }
 
             fn classify(&self, data: &Dataset) -> Result<woodhen_core::Classification> {
-                $crate::scoring::classification(&self.classes, self.log_scores(data)?)
+                $crate::scoring::classification(&self.classes, self.log_scores(data)?, data.monitor())
             }
 
             fn predict(&self, data: &Dataset) -> Result<woodhen_core::Labels> {

@@ -5,11 +5,13 @@ use woodhen_core::{Dense, Error, Matrix, Monitor, Result};
 use woodhen_kernels::{
     dispatch,
     distance::{Block, Metric},
+    memory,
     neighbors::{Index, Queries, Reach},
     simd::{
         fearless_simd::{f64x8, prelude::*},
         set_bits,
     },
+    watch::pace,
     weights::RowWeights,
 };
 
@@ -48,7 +50,7 @@ pub(super) struct Centres {
 }
 
 impl Centres {
-    pub fn new(rows: Dense, weights: Option<&[f64]>, linkage: Linkage) -> Self {
+    pub fn new(rows: Dense, weights: Option<&[f64]>, linkage: Linkage, monitor: &Monitor) -> Result<Self> {
         let (n_rows, width) = (rows.n_rows(), rows.n_columns());
         let median = |column: usize| {
             let mut sample: Vec<f64> =
@@ -57,13 +59,19 @@ impl Centres {
             sample[sample.len() / 2]
         };
         let origin: Vec<f64> = (0..width).map(median).collect();
-        let mut centres = rows.into_vec();
-        centres.iter_mut().zip(origin.iter().cycle()).for_each(|(value, origin)| *value -= origin);
+        let mut centres = memory::zeroed(n_rows * width);
+        for (row, centre) in centres.chunks_exact_mut(width).enumerate() {
+            pace(monitor, row)?;
+            rows.read_row(row, centre);
+            centre.iter_mut().zip(&origin).for_each(|(value, origin)| *value -= origin);
+        }
+        drop(rows);
         let weights = weights.written_out(n_rows);
         let mut all =
             Self { linkage, width, centres, weights, shelves: vec![], places: (0..n_rows as u32).collect() };
-        all.shelves = all.places.par_chunks(BLOCK).map(|clusters| all.shelf(clusters)).collect();
-        all
+        let shelf = |clusters| monitor.check().map(|()| all.shelf(clusters));
+        all.shelves = all.places.par_chunks(BLOCK).map(shelf).collect::<Result<_>>()?;
+        Ok(all)
     }
 
     /// The cost of a merge is the squared distance over the sum of the two clusters' slacks.
@@ -113,16 +121,22 @@ impl Centres {
     /// cluster would cost more from just beyond them; otherwise the answer is left unknown.
     fn by_index(&self, queries: &[u32], monitor: &Monitor) -> Result<Vec<Nearest>> {
         let live = self.live();
-        let values = live.iter().flat_map(|&cluster| self.centre(cluster));
-        let matrix = Matrix::from(Dense::new(values.copied().collect(), live.len(), self.width));
+        let mut values = memory::with_capacity(live.len() * self.width);
+        for (step, &cluster) in live.iter().enumerate() {
+            pace(monitor, step)?;
+            values.extend_from_slice(self.centre(cluster));
+        }
+        let matrix = Matrix::from(Dense::new(values, live.len(), self.width));
         if matrix.first_non_finite().is_some() {
             return Err(Error::unsquarable());
         }
         let slacks: Vec<f64> = live.iter().map(|&cluster| self.slack(cluster)).collect();
         let (least, most) =
             slacks.iter().fold((f64::INFINITY, 0.0), |(least, most), &s| (s.min(least), s.max(most)));
-        let places: Vec<u32> =
-            queries.iter().map(|query| live.partition_point(|cluster| cluster < query) as u32).collect();
+        let place = |(step, query)| {
+            pace(monitor, step).map(|()| live.partition_point(|cluster| cluster < query) as u32)
+        };
+        let places = queries.iter().enumerate().map(place).collect::<Result<Vec<u32>, _>>()?;
         let (index, mut nearest) = (
             Index::watched(matrix.clone(), Metric::Euclidean, monitor)?,
             vec![Nearest::UNKNOWN; queries.len()],
@@ -205,8 +219,9 @@ impl Clusters for Centres {
         Ok(nearest)
     }
 
-    fn merge(&mut self, pairs: &[Link], _: &Monitor) -> Result<()> {
-        for [a, b] in pairs.iter().map(|pair| pair.rows.map(|row| row as usize)) {
+    fn merge(&mut self, pairs: &[Link], monitor: &Monitor) -> Result<()> {
+        for (step, [a, b]) in pairs.iter().map(|pair| pair.rows.map(|row| row as usize)).enumerate() {
+            pace(monitor, step)?;
             let added = std::mem::take(&mut self.weights[b]);
             self.weights[a] += added;
             let share = if self.linkage == Linkage::Median { 0.5 } else { added / self.weights[a] };

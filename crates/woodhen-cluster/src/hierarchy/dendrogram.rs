@@ -43,7 +43,7 @@ pub struct Merge {
 ///
 /// let data = Dataset::from_rows([[0.0], [1.0], [5.0]])?.with_row_names(["kiwi", "weka", "tui"])?;
 /// let model = Hierarchical::new(Linkage::Single).fit(&data)?;
-/// assert_eq!(model.dendrogram().cut(2)?.sizes(), [2, 1]);
+/// assert_eq!(model.dendrogram().cut(2)?.sizes()?, [2, 1]);
 /// assert_eq!(model.dendrogram().to_newick(), "(tui:4,(kiwi:1,weka:1):3);");
 /// # Ok::<(), woodhen_core::Error>(())
 /// ```

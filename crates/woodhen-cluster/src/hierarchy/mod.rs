@@ -84,8 +84,8 @@ enum Cut {
 ///
 /// let data = Dataset::from_rows([[0.0], [1.0], [3.0], [10.0], [11.0], [30.0]])?;
 /// let model = Hierarchical::new(Linkage::Average).clusters(3).fit(&data)?;
-/// assert_eq!(model.assignments().sizes(), [3, 2, 1]);
-/// assert_eq!(model.dendrogram().cut_at_height(10.0)?.sizes(), [5, 1]);
+/// assert_eq!(model.assignments().sizes()?, [3, 2, 1]);
+/// assert_eq!(model.dendrogram().cut_at_height(10.0)?.sizes()?, [5, 1]);
 /// # Ok::<(), woodhen_core::Error>(())
 /// ```
 ///
@@ -179,11 +179,11 @@ impl Hierarchical {
         };
         let profile = || match self.distance {
             Some(_) => Profile::of(&data, &clusters),
-            None => Profile::of_sizes(&clusters, data.weights()),
+            None => Ok(Profile::of_sizes(&clusters, data.weights())),
         };
         let (profile, assignments) = rayon::join(profile, || Skipped::of(given).spread(&clusters));
         let (linkage, distance) = (self.linkage, self.distance);
-        Ok(HierarchicalModel { inputs, linkage, distance, dendrogram, assignments, profile })
+        Ok(HierarchicalModel { inputs, linkage, distance, dendrogram, assignments, profile: profile? })
     }
 
     fn links(&self, given: &Dataset, training: &Training) -> Result<Vec<Link>> {
@@ -213,7 +213,7 @@ impl Hierarchical {
                 Matrix::Dense(rows) => rows,
                 Matrix::Sparse(_) => data.to_dense("reduce the columns with `TruncatedSvd`")?,
             };
-            self.agglomerate(&mut Centres::new(rows, weights, linkage), n_rows, monitor)
+            self.agglomerate(&mut Centres::new(rows, weights, linkage, monitor)?, n_rows, monitor)
         }
     }
 

@@ -103,7 +103,10 @@ impl Pairs {
         };
         let rows: Vec<(usize, usize)> = clusters.iter().enumerate().flat_map(members).collect();
         let block = |rows: &[(usize, usize)]| Block::new(groups.matrix, rows.iter().map(|row| row.1));
-        let blocks: Vec<Block> = rows.par_chunks(BLOCK).map(block).collect();
+        let blocks: Vec<Block> = rows
+            .par_chunks(BLOCK)
+            .map(|rows| monitor.check().map(|()| block(rows)))
+            .collect::<Result<_>>()?;
         let is_complete = groups.linkage == Linkage::Complete;
         (0..clusters.len()).into_par_iter().step_by(BAND).try_for_each(|top| {
             let [first, end] = [top, top + BAND].map(|cluster| rows.partition_point(|row| row.0 < cluster));

@@ -6,23 +6,33 @@ use woodhen_kernels::{
     cluster::{CentreSums, Move},
     distance::Metric,
     linalg::dot,
+    memory,
     neighbors::CentreTracker,
+    watch::Watch,
 };
 
 use super::{Geometry, KMeans, Points, Run};
 
 /// The centroid of each cluster. One with no rows keeps its `previous` place.
-pub(super) fn centroids(sums: &CentreSums, previous: &Dense, geometry: Geometry) -> Dense {
-    let (mut values, width) = (previous.clone().into_vec(), previous.n_columns());
+pub(super) fn centroids(
+    sums: &CentreSums,
+    previous: &Dense,
+    geometry: Geometry,
+    watch: &dyn Watch,
+) -> Result<Dense> {
+    let width = previous.n_columns();
+    let mut values = memory::zeroed(previous.n_rows() * width);
     let clusters = values.par_chunks_mut(width).enumerate().with_min_len(1 + (1 << 14) / width);
-    clusters.for_each(|(cluster, centroid)| {
+    clusters.try_for_each(|(cluster, centroid)| {
+        previous.read_row(cluster, centroid);
         sums.write_mean(cluster, centroid);
         let length = if geometry == Geometry::Cosine { dot(centroid, centroid).sqrt() } else { 0.0 };
         if length > 0.0 {
             centroid.iter_mut().for_each(|value| *value /= length);
         }
-    });
-    Dense::new(values, previous.n_rows(), width)
+        watch.advance(0)
+    })?;
+    Ok(Dense::new(values, previous.n_rows(), width))
 }
 
 /// Rows that are divided among the clusters, whether they are in memory or read in passes.
@@ -99,16 +109,20 @@ struct Tracked<'a> {
 
 impl Division for Tracked<'_> {
     fn next_centroids(&mut self, current: &Dense) -> Result<Dense> {
-        self.points.record(&std::mem::take(&mut self.moves), &mut self.sums);
+        self.points.record(&std::mem::take(&mut self.moves), &mut self.sums, self.task)?;
         if self.has_empty_cluster() {
             let labels = self.tracker.labels();
             let farthest =
                 self.points.farthest(current, labels).into_iter().map(|(row, _)| (row, labels[row]));
             for step in refills(counts(&self.sums, self.k), farthest) {
-                self.points.record(&[self.tracker.put(step.row as usize, step.to)], &mut self.sums);
+                self.points.record(
+                    &[self.tracker.put(step.row as usize, step.to)],
+                    &mut self.sums,
+                    self.task,
+                )?;
             }
         }
-        Ok(centroids(&self.sums, current, self.points.geometry))
+        centroids(&self.sums, current, self.points.geometry, self.task)
     }
 
     fn inertia_and_weight(&self, _current: &Dense, next: &Dense) -> Result<(f64, f64)> {

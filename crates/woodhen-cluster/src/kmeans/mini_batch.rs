@@ -51,7 +51,7 @@ pub(super) fn run(
             }
             None => seen.insert(step),
         };
-        centroids = lloyd::centroids(&seen.sums, &centroids, all.geometry);
+        centroids = lloyd::centroids(&seen.sums, &centroids, all.geometry, task)?;
         batches += 1;
         // The first batch measures only the start.
         smoothed = if batches <= 2 { cost } else { smoothed + smoothing * (cost - smoothed) };

@@ -55,7 +55,7 @@ impl Geometry {
 ///
 /// let data = Dataset::from_rows([[0.0], [1.0], [2.0], [10.0], [11.0], [12.0]])?;
 /// let model = KMeans::new(2).fit(&data)?;
-/// assert_eq!((model.assignments().sizes(), model.inertia()), (vec![3, 3], 4.0));
+/// assert_eq!((model.assignments().sizes()?, model.inertia()), (vec![3, 3], 4.0));
 /// let new = model.assign(&Dataset::from_rows([[9.0]])?)?;
 /// assert_eq!(new.as_slice()[0], model.assignments().as_slice()[3]);
 /// # Ok::<(), woodhen_core::Error>(())

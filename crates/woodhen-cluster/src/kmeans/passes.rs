@@ -77,7 +77,7 @@ impl Summed<'_> {
         let points = Points::new(matrix, Some(&weights), self.geometry)?;
         let clusters = farthest.iter().map(|chosen| chosen.cluster).enumerate();
         for step in lloyd::refills(lloyd::counts(&self.step.sums, self.k), clusters) {
-            points.record(&[step], &mut self.step.sums);
+            points.record(&[step], &mut self.step.sums, self.source.monitor())?;
         }
         self.ahead = None;
         Ok(())
@@ -89,7 +89,10 @@ impl Division for Summed<'_> {
         if self.has_empty_cluster() {
             self.fill_empty(current)?;
         }
-        Ok(self.ahead.take().unwrap_or_else(|| lloyd::centroids(&self.step.sums, current, self.geometry)))
+        self.ahead.take().map_or_else(
+            || lloyd::centroids(&self.step.sums, current, self.geometry, self.source.monitor()),
+            Ok,
+        )
     }
 
     fn inertia_and_weight(&self, current: &Dense, next: &Dense) -> Result<(f64, f64)> {
@@ -100,7 +103,12 @@ impl Division for Summed<'_> {
     /// No row's cluster is kept, so the rows stayed if the centroids do.
     fn reassign(&mut self, centroids: &Dense) -> Result<bool> {
         self.step = self.source.ask(self.assign(centroids))?;
-        let ahead = self.ahead.insert(lloyd::centroids(&self.step.sums, centroids, self.geometry));
+        let ahead = self.ahead.insert(lloyd::centroids(
+            &self.step.sums,
+            centroids,
+            self.geometry,
+            self.source.monitor(),
+        )?);
         Ok(lloyd::shift(centroids, ahead) == 0.0)
     }
 

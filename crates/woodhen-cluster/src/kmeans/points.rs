@@ -55,8 +55,8 @@ impl<'a> Points<'a> {
         }
     }
 
-    pub fn record(&self, moves: &[Move], sums: &mut CentreSums) {
-        sums.apply(moves, self.matrix(), self.weights, self.scales.as_deref());
+    pub fn record(&self, moves: &[Move], sums: &mut CentreSums, watch: &dyn Watch) -> Result<()> {
+        Ok(sums.apply(moves, self.matrix(), self.weights, self.scales.as_deref(), watch)?)
     }
 
     /// Each row's nearest centroid. A row so far away that its keys overflow has none.

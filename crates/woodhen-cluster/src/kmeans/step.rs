@@ -25,7 +25,7 @@ impl LloydStep {
         let mut sums = CentreSums::new(centroids.n_rows(), centroids.n_columns());
         let labels = points.nearest(centroids, watch)?;
         let moves = labels.iter().enumerate().map(|(row, &to)| Move { row: row as u32, from: NONE, to });
-        points.record(&Vec::from_iter(moves), &mut sums);
+        points.record(&Vec::from_iter(moves), &mut sums, watch)?;
         Ok(Self { sums, inertia: points.inertia(centroids, &labels)? })
     }
 

@@ -88,7 +88,7 @@ impl Clusterer for KMedoids {
             "use fewer clusters, or cluster a sample and `assign` the rest",
         )?;
         let (space, matrix) = Space::fit(self.distance, &data)?;
-        let rows = Rows::new(&matrix, space.metric(&inputs), data.weights());
+        let rows = Rows::new(&matrix, space.metric(&inputs), data.weights(), data.monitor())?;
         let task = data.monitor().task("k-medoids", self.restarts.saturating_mul(self.max_iter));
         let run = |restart: usize| {
             rows.run(self.k, self.max_iter, &mut random::stream(self.seed, restart as u64), &task)
@@ -109,7 +109,7 @@ impl Clusterer for KMedoids {
             medoids: space.matrix(&medoids)?,
             space,
             assignments: skipped.spread(&best.clusters),
-            profile: Profile::of(&data, &best.clusters),
+            profile: Profile::of(&data, &best.clusters)?,
             cost: best.cost,
             iterations: best.passes,
             converged: best.converged,

@@ -1,10 +1,11 @@
 //! FasterPAM, on distances that are measured as they are needed.
 
 use rayon::prelude::*;
-use woodhen_core::{Error, Matrix, Result, Task, random::Stream};
+use woodhen_core::{Error, Matrix, Monitor, Result, Task, random::Stream};
 use woodhen_kernels::{
     distance::{Block, Metric},
     simd,
+    watch::pace,
     weights::RowWeights,
 };
 
@@ -47,8 +48,9 @@ struct State {
 
 impl State {
     /// Ranks the medoids anew for each row that `needs` it, given its place and its second distance.
-    fn rank(&mut self, weights: &[f64], needs: impl Fn(usize, f64) -> bool) {
+    fn rank(&mut self, weights: &[f64], task: &Task, needs: impl Fn(usize, f64) -> bool) -> Result<()> {
         for row in 0..weights.len() {
+            pace(task, row)?;
             if needs(row, self.second[row]) {
                 let (mut cluster, mut nearest, mut second) = (0, f64::INFINITY, f64::INFINITY);
                 for (at, (_, distances)) in (0..).zip(&self.medoids) {
@@ -61,6 +63,7 @@ impl State {
             }
         }
         self.cost = woodhen_kernels::linalg::dot(&self.nearest, weights);
+        Ok(())
     }
 
     /// The medoid that a row at these distances would best replace, if that lowers the cost.
@@ -99,20 +102,37 @@ impl State {
         (gain - loss > LEAST_GAIN * self.cost).then_some(medoid)
     }
 
-    fn swap(&mut self, medoid: usize, row: usize, distances: Vec<f64>, weights: &[f64]) {
+    fn swap(
+        &mut self,
+        medoid: usize,
+        row: usize,
+        distances: Vec<f64>,
+        weights: &[f64],
+        task: &Task,
+    ) -> Result<()> {
         let (_, old) = std::mem::replace(&mut self.medoids[medoid], (row, distances.clone()));
-        self.rank(weights, |row, second| old[row].min(distances[row]) <= second);
+        self.rank(weights, task, |row, second| old[row].min(distances[row]) <= second)
     }
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(matrix: &'a Matrix, metric: Metric, weights: Option<&[f64]>) -> Self {
+    pub fn new(
+        matrix: &'a Matrix,
+        metric: Metric,
+        weights: Option<&[f64]>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
         let n_rows = matrix.n_rows();
         let blocks = (0..n_rows)
             .into_par_iter()
             .step_by(BLOCK)
-            .map(|first| Block::new(matrix, (first..n_rows).take(BLOCK)));
-        Self { matrix, metric, weights: weights.written_out(n_rows), blocks: blocks.collect() }
+            .map(|first| monitor.check().map(|()| Block::new(matrix, (first..n_rows).take(BLOCK))));
+        Ok(Self {
+            matrix,
+            metric,
+            weights: weights.written_out(n_rows),
+            blocks: blocks.collect::<Result<_>>()?,
+        })
     }
 
     /// The distances from each of a few rows to every row.
@@ -149,7 +169,7 @@ impl<'a> Rows<'a> {
         let zeros = vec![0.0; n_rows];
         let mut state =
             State { medoids, clusters: vec![0; n_rows], nearest: zeros.clone(), second: zeros, cost: 0.0 };
-        state.rank(&self.weights, |_, _| true);
+        state.rank(&self.weights, task, |_, _| true)?;
         if state.cost.is_finite() { Ok(state) } else { Err(Error::unsquarable()) }
     }
 
@@ -170,14 +190,14 @@ impl<'a> Rows<'a> {
             for (row, distances) in hopeful.into_iter().flatten() {
                 task.advance(0)?;
                 if let Some(medoid) = state.best_swap(&distances, weights) {
-                    state.swap(medoid, row, distances, weights);
+                    state.swap(medoid, row, distances, weights, task)?;
                     fruitless = 0;
                 }
             }
             task.advance(usize::from(rounds % per_pass == 0))?;
         }
         state.medoids.sort_by_key(|(row, _)| *row);
-        state.rank(weights, |_, _| true);
+        state.rank(weights, task, |_, _| true)?;
         let medoids = state.medoids.iter().map(|(row, _)| *row).collect();
         let (passes, converged) = (rounds.div_ceil(per_pass), fruitless == per_pass);
         Ok(Run { medoids, clusters: state.clusters, cost: state.cost, passes, converged })

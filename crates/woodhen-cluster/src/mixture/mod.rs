@@ -1,8 +1,10 @@
 //! Mixtures of Gaussians, fitted by EM.
 
+mod covariances;
 mod model;
 mod parameters;
 
+pub use covariances::Covariances;
 pub use model::GaussianMixtureModel;
 use parameters::Parameters;
 use rand::Rng;
@@ -179,16 +181,17 @@ impl GaussianMixture {
         let (weights, origin, variances) = (data.weights(), columns.means(), self.variances(columns)?);
         let floors: Vec<f64> = variances.iter().map(|variance| variance * self.variance_floor).collect();
         let matrix = Matrix::Dense(rows.clone());
-        let groups = Moments::by_class(&matrix, Rows::all().weighted(weights), start, self.components);
+        let groups = Moments::by_class(&matrix, Rows::all().weighted(weights), start, self.components, task)?;
         let offsets = groups.iter().flat_map(|group| group.iter().zip(&origin));
         let offsets =
             offsets.map(|(moment, &origin)| if moment.count() > 0 { -moment.deviation(origin) } else { 0.0 });
         let mut parameters =
-            Parameters::around(self.covariance, origin.clone(), offsets.collect(), &variances);
+            Parameters::around(self.covariance, origin.clone(), offsets.collect(), &variances, task)?;
         parameters.update(
             &mixture(&parameters, data.monitor())?.sums(rows, weights, Some(start), task)?.1,
             &floors,
-        );
+            task,
+        )?;
         let (mut before, mut iterations, mut converged) = (f64::NEG_INFINITY, 0, false);
         while iterations < self.max_iter && !converged {
             let (log_likelihood, sums) =
@@ -196,7 +199,7 @@ impl GaussianMixture {
             if !log_likelihood.is_finite() {
                 return Err(Error::unsquarable());
             }
-            parameters.update(&sums, &floors);
+            parameters.update(&sums, &floors, task)?;
             let mean = log_likelihood / columns[0].weight();
             (converged, before, iterations) = ((mean - before).abs() < self.tolerance, mean, iterations + 1);
             task.advance(1)?;
@@ -233,7 +236,8 @@ impl Clusterer for GaussianMixture {
         let data = &training.data;
         self.check(data)?;
         let (start, rows) = (self.given_start(given)?, data.finite_dense(DENSE_CURE)?);
-        let columns = Moments::of(&rows.clone().into(), Rows::all().weighted(data.weights()));
+        let columns =
+            Moments::watched(&rows.clone().into(), Rows::all().weighted(data.weights()), data.monitor())?;
         let restarts = if start.is_some() { 1 } else { self.restarts };
         let task = data.monitor().task("Gaussian mixture", restarts.saturating_mul(self.max_iter));
         let mut best: Option<GaussianMixtureModel> = None;

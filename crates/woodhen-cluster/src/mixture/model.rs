@@ -7,11 +7,11 @@ use woodhen_core::{
     AnyModel, Assigner, Assignments, ClassScores, ClusterModel, Dataset, Dense, Error, Loadable, Model,
     Monitor, Note, Registry, Result, RowAssigner, Saved, Schema, Training, check_dense_budget,
     display::{self, counted, number},
-    ndarray::{Array2, Array3},
+    ndarray::Array2,
 };
 use woodhen_kernels::cluster::Mixture;
 
-use super::{Covariance, DENSE_CURE, Parameters, Run, mixture};
+use super::{Covariance, Covariances, DENSE_CURE, Parameters, Run, mixture};
 use crate::{Profile, rows::Skipped};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,18 +81,9 @@ impl GaussianMixtureModel {
         Array2::from_shape_vec(shape, means(&self.state.parameters)).expect("a mean for each component")
     }
 
-    /// A whole matrix for each component, whatever the [`Covariance`]. With very many columns and no
-    /// correlations, [`variances`](Self::variances) is far smaller.
-    pub fn covariances(&self) -> Array3<f64> {
-        let (Parameters { covariance, spreads, .. }, width) =
-            (&self.state.parameters, self.inputs().n_columns());
-        Array3::from_shape_fn((self.weights().len(), width, width), |(component, row, column)| {
-            match covariance.is_diagonal() {
-                true if row == column => spreads[component * width + row],
-                true => 0.0,
-                false => spreads[(component * width + row) * width + column],
-            }
-        })
+    /// A whole matrix for each component, whatever the [`Covariance`].
+    pub fn covariances(&self) -> Covariances<'_> {
+        Covariances(&self.state.parameters)
     }
 
     /// The variance of each column, with a row for each component.

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use woodhen_kernels::{
     cluster::{Gaussian, GaussianSums, Mixture, Whitener},
     linalg::{Cholesky, mirror_lower},
+    memory::repeated,
     packed,
 };
 
 use super::Covariance;
-use woodhen_core::{Monitor, Result};
+use woodhen_core::{Monitor, Result, Task};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Parameters {
@@ -29,7 +30,13 @@ pub(super) struct Parameters {
 
 impl Parameters {
     /// Components of equal weight at `offsets`, each with the given variances.
-    pub fn around(covariance: Covariance, origin: Vec<f64>, offsets: Vec<f64>, variances: &[f64]) -> Self {
+    pub fn around(
+        covariance: Covariance,
+        origin: Vec<f64>,
+        offsets: Vec<f64>,
+        variances: &[f64],
+        task: &Task,
+    ) -> Result<Self> {
         let (width, count) = (origin.len(), offsets.len() / origin.len());
         let mut spread = vec![0.0; covariance.stored(width)];
         spread
@@ -37,13 +44,13 @@ impl Parameters {
             .step_by(covariance.diagonal_step(width))
             .zip(variances)
             .for_each(|(cell, v)| *cell = *v);
-        Self {
+        Ok(Self {
             covariance,
             origin,
             weights: vec![1.0 / count as f64; count],
             offsets,
-            spreads: spread.repeat(count),
-        }
+            spreads: repeated(&spread, count, task)?,
+        })
     }
 
     pub fn has_shape(&self, width: usize) -> bool {
@@ -76,7 +83,7 @@ impl Parameters {
 
     /// The M step, from sums taken about the present means. `floors` are added to the variances. A
     /// component with no rows keeps its place and shape, with weight 0.
-    pub fn update(&mut self, sums: &[GaussianSums], floors: &[f64]) {
+    pub fn update(&mut self, sums: &[GaussianSums], floors: &[f64], task: &Task) -> Result<()> {
         let (width, covariance) = (self.origin.len(), self.covariance);
         let total: f64 = sums.iter().map(|sums| sums.weight).sum();
         let places =
@@ -89,12 +96,16 @@ impl Parameters {
             }
             let shift: Vec<f64> = sums.deviations.iter().map(|sum| sum / sums.weight).collect();
             offset.iter_mut().zip(&shift).for_each(|(offset, shift)| *offset += shift);
-            for (at, (cell, product)) in spread.iter_mut().zip(&sums.products).enumerate() {
-                let (row, column) =
-                    if covariance.is_diagonal() { (at, at) } else { (at / width, at % width) };
-                *cell = product / sums.weight - shift[row] * shift[column];
-                if row == column {
-                    *cell = cell.max(0.0) + floors[row];
+            for (line, (cells, products)) in
+                spread.chunks_mut(width).zip(sums.products.chunks(width)).enumerate()
+            {
+                task.advance(0)?;
+                for (column, (cell, product)) in cells.iter_mut().zip(products).enumerate() {
+                    let row = if covariance.is_diagonal() { column } else { line };
+                    *cell = product / sums.weight - shift[row] * shift[column];
+                    if row == column {
+                        *cell = cell.max(0.0) + floors[row];
+                    }
                 }
             }
             match covariance {
@@ -106,10 +117,12 @@ impl Parameters {
         if covariance == Covariance::Tied {
             let mut pooled = vec![0.0; width * width];
             for (spread, weight) in self.spreads.chunks_exact(width * width).zip(&self.weights) {
+                task.advance(0)?;
                 pooled.iter_mut().zip(spread).for_each(|(pooled, cell)| *pooled += weight * cell);
             }
-            self.spreads = pooled.repeat(self.weights.len());
+            self.spreads = repeated(&pooled, self.weights.len(), task)?;
         }
+        Ok(())
     }
 
     /// How many numbers are free to vary.

@@ -276,7 +276,7 @@ fn newick_keeps_names_as_text_and_survives_deep_trees() {
         &column(&Vec::from_iter((0..30_000).map(|at| f64::from(at).powi(2)))),
     );
     assert_eq!(chain.to_newick().matches('(').count(), 29_999);
-    assert_eq!((chain.leaf_order().len(), chain.cut(2).unwrap().sizes()), (30_000, vec![29_999, 1]));
+    assert_eq!((chain.leaf_order().len(), chain.cut(2).unwrap().sizes().unwrap()), (30_000, vec![29_999, 1]));
 }
 
 #[test]

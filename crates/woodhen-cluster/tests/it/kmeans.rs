@@ -211,15 +211,16 @@ fn an_empty_cluster_takes_the_farthest_row() {
         .initial_centroids(Array2::zeros((9, 3)))
         .fit(&rows(Shape::Grid, 300, 3, 0).into())
         .unwrap();
-    assert!(model.assignments().sizes().iter().filter(|&&size| size > 0).count() == 9);
+    assert!(model.assignments().sizes().unwrap().iter().filter(|&&size| size > 0).count() == 9);
 }
 
 #[test]
 fn centroids_are_exact_where_plain_sums_cancel() {
     assert_eq!(KMeans::new(1).fit(&column(&[1e16, 1.0, -1e16, 1.0])).unwrap().centroids()[[0, 0]], 0.5);
     let (rows, mut sums) = (dense(array![[0.25], [1e17], [0.5]]).into(), CentreSums::new(2, 1));
-    sums.apply(&[0, 1, 2].map(|row| Move { row, from: u32::MAX, to: 0 }), &rows, None, None);
-    sums.apply(&[Move { row: 1, from: 0, to: 1 }], &rows, None, None);
+    sums.apply(&[0, 1, 2].map(|row| Move { row, from: u32::MAX, to: 0 }), &rows, None, None, &Unwatched)
+        .unwrap();
+    sums.apply(&[Move { row: 1, from: 0, to: 1 }], &rows, None, None, &Unwatched).unwrap();
     let mut mean = [0.0];
     sums.write_mean(0, &mut mean);
     assert_eq!(mean, [0.375], "an outlier that passes through leaves no trace");
@@ -269,7 +270,7 @@ fn cosine_ignores_the_length_of_rows() {
         .unwrap();
     let first = model.assignments().as_slice()[0].unwrap();
     assert_close(model.centroids().row(first), &[0.6, 0.8], 1e-15);
-    assert!(model.inertia() < 1e-15 && model.assignments().sizes() == [2, 2]);
+    assert!(model.inertia() < 1e-15 && model.assignments().sizes().unwrap() == [2, 2]);
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn agrees_with_scikit_learn_at_every_level() {
         let first = peer_rows().select_rows(0..6).unwrap();
         assert_close(model.weights(), &numbers(&peer["weights"]), 1e-10);
         assert_close(&model.means(), &numbers(&peer["means"]), 1e-10);
-        assert_close(&model.covariances(), &numbers(&peer["covariances"]), 1e-10);
+        assert_close(model.covariances().iter(), &numbers(&peer["covariances"]), 1e-10);
         assert_close(&model.memberships(&first).unwrap(), &numbers(&peer["memberships"]), 1e-10);
         assert_close(&model.log_densities(&first).unwrap(), &numbers(&peer["densities"]), 1e-10);
         assert_close(&[model.log_likelihood(), model.bic(), model.aic()], &numbers(&peer["criteria"]), 1e-10);
@@ -54,7 +54,11 @@ fn weights_count_as_repetitions() {
         .initial_assignments(start)
         .fit(&peer_rows().select_rows(copies).unwrap())
         .unwrap();
-    assert_close(&weighted.covariances(), repeated.covariances().as_slice().unwrap(), 1e-10);
+    assert_close(
+        weighted.covariances().iter(),
+        repeated.covariances().to_array().unwrap().as_slice().unwrap(),
+        1e-10,
+    );
     assert_close([&weighted.bic()], &[repeated.bic()], 1e-10);
 }
 
@@ -64,7 +68,7 @@ fn one_component_has_the_rows_own_covariance_at_any_width() {
         let x = rows(Shape::Noise, 300, width, 0);
         let centred = &x - &x.mean_axis(Axis(0)).unwrap();
         let model = GaussianMixture::new(1).variance_floor(0.0).fit(&x.into()).unwrap();
-        assert_close(&model.covariances(), &Vec::from_iter(centred.t().dot(&centred) / 300.0), 1e-12);
+        assert_close(model.covariances().iter(), &Vec::from_iter(centred.t().dot(&centred) / 300.0), 1e-12);
     }
 }
 

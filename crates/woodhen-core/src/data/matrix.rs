@@ -7,10 +7,11 @@ use rayon::prelude::*;
 use woodhen_kernels::{
     matrix::{Dense, Float, Matrix, Sparse, SparseBuilder},
     memory,
+    watch::{Unwatched, Watch, pace},
 };
 
 use super::{Block, Dataset, Kind, part::Part};
-use crate::{Error, Result, check_dense_budget};
+use crate::{Error, Monitor, Result, check_dense_budget};
 
 impl Dataset {
     /// The features as `f64`, with NaN for missing cells and ranks for ordinal columns.
@@ -60,35 +61,53 @@ impl Dataset {
         if self.is_sparse() {
             check_dense_budget(self.n_rows(), self.n_columns(), cure)?;
         }
-        Ok(dense(&self.table.parts, self.n_rows()))
+        dense(&self.table.parts, self.n_rows(), Some(self.monitor()))
     }
 
     /// Like [`matrix`](Self::matrix), but with categories as their codes, for a model that treats them
     /// as categories. Text is refused.
     pub fn coded_matrix(&self) -> Result<Matrix> {
         self.refuse(|kind| *kind == Kind::Text)?;
-        let (parts, n_rows) = (&self.table.parts, self.n_rows());
-        Ok(if self.is_sparse() { sparse(parts, n_rows).into() } else { dense(parts, n_rows).into() })
+        let (parts, n_rows, monitor) = (&self.table.parts, self.n_rows(), Some(self.monitor()));
+        Ok(if self.is_sparse() {
+            sparse(parts, n_rows, monitor)?.into()
+        } else {
+            dense(parts, n_rows, monitor)?.into()
+        })
     }
 
     /// Every feature column from left to right, with neighbouring dense columns gathered into one
     /// block, and likewise sparse ones. Each block comes with the range of columns that it holds.
     pub fn blocks(&self) -> impl Iterator<Item = (Range<usize>, Block)> {
+        self.gathered_blocks(None).map(|block| block.expect("only a monitor refuses"))
+    }
+
+    /// As [`blocks`](Self::blocks), unless the monitor cancels a copy or finds it too large.
+    pub fn watched_blocks(&self) -> Result<Vec<(Range<usize>, Block)>> {
+        self.gathered_blocks(Some(self.monitor())).collect()
+    }
+
+    fn gathered_blocks(
+        &self,
+        monitor: Option<&Monitor>,
+    ) -> impl Iterator<Item = Result<(Range<usize>, Block)>> {
         let alike = |a: &Part, b: &Part| {
             matches!(
                 (&a.block, &b.block),
                 (Block::Dense(_), Block::Dense(_)) | (Block::Sparse(_), Block::Sparse(_))
             )
         };
-        self.table.parts.chunk_by(alike).scan(0, |next, parts| {
+        let mut next = 0;
+        self.table.parts.chunk_by(alike).map(move |parts| {
+            monitor.map_or(Ok(()), Monitor::check)?;
             let block = match parts[0].block {
-                Block::Dense(_) => dense(parts, self.n_rows()).into(),
-                Block::Sparse(_) => sparse(parts, self.n_rows()).into(),
+                Block::Dense(_) => dense(parts, self.n_rows(), monitor)?.into(),
+                Block::Sparse(_) => sparse(parts, self.n_rows(), monitor)?.into(),
                 _ => Block::from(parts[0].column(0)),
             };
-            let columns = *next..*next + block.shape().1;
-            *next = columns.end;
-            Some((columns, block))
+            let columns = next..next + block.shape().1;
+            next = columns.end;
+            Ok((columns, block))
         })
     }
 
@@ -134,53 +153,71 @@ fn width(parts: &[Part]) -> usize {
     parts.iter().map(|part| part.columns.len()).sum()
 }
 
-fn dense(parts: &[Part], n_rows: usize) -> Dense {
-    fn gather<T: Float>(parts: &[Part], n_rows: usize) -> Dense {
-        let parts: Vec<Part> = parts.iter().map(Part::with_whole_sparse_columns).collect();
+/// Refuses a copy past the monitor's limit, and gives what the copying should ask.
+fn permit(monitor: Option<&Monitor>, n_rows: usize, bytes: f64) -> Result<&dyn Watch> {
+    let Some(monitor) = monitor else { return Ok(&Unwatched) };
+    monitor.check_memory(
+        format_args!("one matrix of these {n_rows} rows"),
+        bytes,
+        "select fewer rows or columns",
+    )?;
+    Ok(monitor)
+}
+
+fn dense(parts: &[Part], n_rows: usize, monitor: Option<&Monitor>) -> Result<Dense> {
+    fn gather<T: Float>(parts: &[Part], n_rows: usize, monitor: Option<&Monitor>) -> Result<Dense> {
+        let watch = permit(monitor, n_rows, n_rows as f64 * (width(parts) * size_of::<T>()) as f64)?;
+        let parts: Vec<Part> =
+            parts.iter().map(|part| part.with_whole_sparse_columns(watch)).collect::<Result<_, _>>()?;
         let width = width(&parts);
         let mut values = memory::zeroed::<T>(n_rows * width);
         // A tile stays in cache while each part adds its columns to it.
         let tile_rows = (16_384 / width.max(1)).max(16);
-        values.par_chunks_mut(tile_rows * width.max(1)).enumerate().with_min_len(4).for_each(
+        values.par_chunks_mut(tile_rows * width.max(1)).enumerate().with_min_len(4).try_for_each(
             |(tile, out)| {
                 let mut offset = 0;
                 for part in &parts {
                     part.write_rows(tile * tile_rows, out, width, offset);
                     offset += part.columns.len();
                 }
+                watch.advance(0)
             },
-        );
-        Dense::new(values, n_rows, width)
+        )?;
+        Ok(Dense::new(values, n_rows, width))
     }
     if let [only] = parts
         && let Some(Block::Dense(matrix)) = only.as_whole()
     {
-        return matrix.clone();
+        return Ok(matrix.clone());
     }
     let single = parts.iter().all(|part| matches!(&part.block, Block::Dense(matrix) if matrix.is_f32()));
-    if single { gather::<f32>(parts, n_rows) } else { gather::<f64>(parts, n_rows) }
+    if single { gather::<f32>(parts, n_rows, monitor) } else { gather::<f64>(parts, n_rows, monitor) }
 }
 
-fn sparse(parts: &[Part], n_rows: usize) -> Sparse {
+fn sparse(parts: &[Part], n_rows: usize, monitor: Option<&Monitor>) -> Result<Sparse> {
+    let watch = monitor.map_or(&Unwatched as &dyn Watch, |monitor| monitor);
     let is_sparse = |part: &Part| matches!(part.block, Block::Sparse(_));
     let runs = parts.chunk_by(|a, b| !is_sparse(a) && !is_sparse(b));
     let pieces: Vec<Part> = runs
         .map(|run| match is_sparse(&run[0]) {
-            true => run[0].with_whole_sparse_columns(),
-            false => Part::whole(dense(run, n_rows).into()),
+            true => Ok(run[0].with_whole_sparse_columns(watch)?),
+            false => Ok(Part::whole(dense(run, n_rows, monitor)?.into())),
         })
-        .collect();
+        .collect::<Result<_>>()?;
     if let [only] = &pieces[..]
         && let Some(Block::Sparse(matrix)) = only.as_whole()
     {
-        return matrix.clone();
+        return Ok(matrix.clone());
     }
     let stored = |piece: &Part| match &piece.block {
         Block::Sparse(matrix) => piece.rows.iter().map(|row| matrix.row(row).0.len()).sum(),
         _ => n_rows * piece.columns.len(),
     };
-    let mut out = SparseBuilder::new(width(parts), pieces.iter().map(stored).sum());
+    let n_cells = pieces.iter().map(stored).sum();
+    permit(monitor, n_rows, 12.0 * n_cells as f64)?;
+    let mut out = SparseBuilder::new(width(parts), n_cells);
     for row in 0..n_rows {
+        pace(watch, row)?;
         let mut offset = 0;
         for piece in &pieces {
             match &piece.block {
@@ -199,5 +236,5 @@ fn sparse(parts: &[Part], n_rows: usize) -> Sparse {
         }
         out.end_row();
     }
-    out.finish()
+    Ok(out.finish())
 }

@@ -2,6 +2,7 @@
 
 use woodhen_kernels::{
     matrix::{Dense, Float, Matrix, Sparse, SparseBuilder},
+    watch::{Cancelled, Watch, pace},
     with_floats,
 };
 
@@ -187,10 +188,10 @@ impl Part {
     }
 
     /// The same cells with any selection of sparse columns carried out.
-    pub fn with_whole_sparse_columns(&self) -> Self {
-        let Block::Sparse(matrix) = &self.block else { return self.clone() };
+    pub fn with_whole_sparse_columns(&self, watch: &dyn Watch) -> Result<Self, Cancelled> {
+        let Block::Sparse(matrix) = &self.block else { return Ok(self.clone()) };
         if self.columns.is_all(matrix.n_columns()) {
-            return self.clone();
+            return Ok(self.clone());
         }
         // Pairs of old and new column, searched rather than tabulated because the width may be huge.
         let mut moves: Vec<(usize, usize)> = Vec::new();
@@ -199,7 +200,8 @@ impl Part {
             moves.sort_unstable();
         }
         let mut out = SparseBuilder::new(self.columns.len(), 0);
-        for row in self.rows.iter() {
+        for (step, row) in self.rows.iter().enumerate() {
+            pace(watch, step)?;
             for (column, value) in matrix.cells(row) {
                 match &self.columns {
                     Picks::Range(kept) if kept.contains(&column) => out.push(column - kept.start, value),
@@ -213,6 +215,6 @@ impl Part {
             }
             out.end_row();
         }
-        Self::whole(Block::Sparse(out.finish()))
+        Ok(Self::whole(Block::Sparse(out.finish())))
     }
 }

@@ -103,6 +103,7 @@ impl Training {
         }
         let categorical = data.non_numeric().filter(|(_, kind)| matches!(kind, Kind::Categorical(_)));
         let compacted = categorical.map(|(column, _)| {
+            data.monitor().check()?;
             Ok((column, Some(Column::Categorical(data.column(column)?.into_categories().compacted()))))
         });
         let data = data.splice(compacted.collect::<Result<_>>()?)?;

@@ -4,13 +4,16 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::{DENSE_BUDGET_BYTES, check_budget};
+
 /// A cluster for each row, counting from 0, or `None` for noise.
 ///
 /// ```
 /// use woodhen_core::Assignments;
 ///
 /// let clusters: Assignments = [Some(1), None, Some(0), Some(1)].into_iter().collect();
-/// assert_eq!((clusters.sizes(), clusters.n_noise()), (vec![1, 2], 1));
+/// assert_eq!((clusters.sizes()?, clusters.n_noise()), (vec![1, 2], 1));
+/// # Ok::<(), woodhen_core::Error>(())
 /// ```
 #[derive(Clone, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
@@ -42,11 +45,18 @@ impl Assignments {
         self.iter().flatten().max().map_or(0, |highest| highest.saturating_add(1))
     }
 
-    /// How many rows each cluster has.
-    pub fn sizes(&self) -> Vec<usize> {
-        let mut sizes = vec![0; self.n_clusters()];
+    /// How many rows each cluster has, from 0 to the highest. Fails if that is too high to list.
+    pub fn sizes(&self) -> crate::Result<Vec<usize>> {
+        let count = self.n_clusters();
+        check_budget(
+            format_args!("the sizes of {count} clusters"),
+            8.0 * count as f64,
+            DENSE_BUDGET_BYTES,
+            "number them without gaps",
+        )?;
+        let mut sizes = vec![0; count];
         self.iter().flatten().for_each(|cluster| sizes[cluster] += 1);
-        sizes
+        Ok(sizes)
     }
 
     /// How many rows are in no cluster.

@@ -26,6 +26,7 @@ impl Census {
     pub fn of(data: &Dataset) -> Result<Self> {
         Training::check(data)?;
         let tally = |(column, _)| {
+            data.monitor().check()?;
             let cells = data.column(column)?;
             let weights = match &cells {
                 Column::Categorical(cells) => cells.totals(0..cells.len(), data.weights()),

@@ -1,6 +1,6 @@
 //! One reading of the rows, as an engine sees it.
 
-use std::{any::Any, fmt, sync::Arc};
+use std::{any::Any, fmt, io, sync::Arc};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use woodhen_kernels::packed;
@@ -23,6 +23,8 @@ pub(super) trait AnyPass: Send + Sync {
     fn answer_any(&self, batch: &Dataset) -> Result<AnyAnswer>;
     fn merge_any(&self, ours: &mut AnyAnswer, theirs: AnyAnswer) -> Result<()>;
     fn write(&self, answer: &AnyAnswer) -> Result<Vec<u8>>;
+    /// The bytes that `write` would give.
+    fn size(&self, answer: &AnyAnswer) -> usize;
     fn read(&self, bytes: &[u8]) -> Result<AnyAnswer>;
 }
 
@@ -49,8 +51,31 @@ impl<P: Pass> AnyPass for P {
         encode(answer.downcast_ref::<P::Answer>().expect(OWN_ANSWER))
     }
 
+    fn size(&self, answer: &AnyAnswer) -> usize {
+        let mut counter = Counter(0);
+        // `write` reports an answer that cannot be encoded.
+        drop(rmp_serde::encode::write_named(
+            &mut counter,
+            answer.downcast_ref::<P::Answer>().expect(OWN_ANSWER),
+        ));
+        counter.0
+    }
+
     fn read(&self, bytes: &[u8]) -> Result<AnyAnswer> {
         Ok(Box::new(decode::<P::Answer>(bytes)?))
+    }
+}
+
+struct Counter(usize);
+
+impl io::Write for Counter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -91,7 +116,11 @@ impl Job {
 
     /// The answers of no rows.
     pub fn start(&self) -> Answers {
-        Answers { job: self.clone(), replies: self.passes().map(|_| Reply::default()).collect() }
+        Answers {
+            job: self.clone(),
+            replies: self.passes().map(|_| Reply::default()).collect(),
+            room: Room { n_passes: self.passes().count(), ..Room::default() },
+        }
     }
 
     /// What [`Catalog::job`](super::Catalog::job) reads on another machine.
@@ -148,6 +177,31 @@ pub(super) struct Encoded(#[serde(with = "packed")] pub Vec<u8>);
 pub struct Answers {
     job: Job,
     replies: Vec<Reply<AnyAnswer>>,
+    room: Room,
+}
+
+/// The memory of the passes' first answers. Each pass limits its own, but a search holds many at once.
+#[derive(Default)]
+struct Room {
+    n_passes: usize,
+    n_answered: usize,
+    bytes: usize,
+}
+
+impl Room {
+    /// An answer is held, encoded, handed to its fit and decoded.
+    const COPIES: f64 = 4.0;
+
+    fn take(&mut self, bytes: usize, monitor: &Monitor) -> Result<()> {
+        (self.n_answered, self.bytes) = (self.n_answered + 1, self.bytes + bytes);
+        let check = |bytes: f64| {
+            let what = format_args!("the answers of {} fits side by side", self.n_passes);
+            monitor.check_memory(what, Self::COPIES * bytes, "use fewer folds, candidates or columns")
+        };
+        // What is held decides, and the error tells what all of them would take.
+        check(self.bytes as f64)
+            .or_else(|_| check(self.bytes as f64 / self.n_answered as f64 * self.n_passes as f64))
+    }
 }
 
 impl Answers {
@@ -163,7 +217,16 @@ impl Answers {
             let missing_targets = seen.as_ref().map_or(0, |seen| seen.1);
             for (pass, reply) in group.passes.iter().zip(own).filter(|(_, reply)| reply.answer.is_ok()) {
                 let rows = seen.clone().map(|seen| seen.0);
-                let answer = rows.and_then(|rows| rows.map(|rows| pass.answer_any(&rows)).transpose());
+                let is_weighed = self.room.n_passes > 1 && matches!(reply.answer, Ok(None));
+                let ask = |rows: Dataset| {
+                    rows.monitor().check()?;
+                    let answer = pass.answer_any(&rows)?;
+                    if is_weighed {
+                        self.room.take(pass.size(&answer), rows.monitor())?;
+                    }
+                    Ok(answer)
+                };
+                let answer = rows.and_then(|rows| rows.map(ask).transpose());
                 reply.add(&**pass, Reply { answer: answer.map_err(Error::in_batch), missing_targets });
             }
         }

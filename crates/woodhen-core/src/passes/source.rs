@@ -51,7 +51,7 @@ where
                 break;
             }
         }
-        answers.to_bytes()
+        monitor.check().and_then(|()| answers.to_bytes())
     }
 }
 

@@ -16,7 +16,7 @@ pub(super) fn strata(data: &Dataset) -> Result<Vec<u32>> {
         return Ok(classes.codes().iter().map(|&code| code.min(classes.levels().len() as u32)).collect());
     };
     let mut sorted: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
-    sorted.sort_unstable_by(f64::total_cmp);
+    woodhen_kernels::sort::watched(&mut sorted, data.monitor())?;
     let mut cuts = sorted.clone();
     cuts.dedup();
     if cuts.len() > QUANTILES.max(sorted.len() / 2) || cuts.iter().any(|value| value.fract() != 0.0) {

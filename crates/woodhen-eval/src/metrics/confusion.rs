@@ -170,6 +170,16 @@ impl ConfusionMatrix {
         ClassEvidence::from_cells(&self.classes, self.cells.iter().map(|(&cell, &count)| (cell, count)))
     }
 
+    /// Adds the cells of `other`, in time that depends on them alone, unless it has a class that this lacks.
+    pub(crate) fn add_known(&mut self, other: &Self) -> bool {
+        let places = other.classes.iter().map(|class| Some(self.classes.find(class)? as u32));
+        let Some(places) = places.collect::<Option<Vec<_>>>() else { return false };
+        for (&(actual, predicted), count) in &other.cells {
+            *self.cells.entry((places[actual as usize], places[predicted as usize])).or_default() += count;
+        }
+        true
+    }
+
     fn count(&self, actual: usize, predicted: usize) -> f64 {
         self.cells.get(&(actual as u32, predicted as u32)).copied().unwrap_or(0.0)
     }

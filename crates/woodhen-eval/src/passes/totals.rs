@@ -56,6 +56,9 @@ impl Totals for ConfusionMatrix {
     }
 
     fn merge(&mut self, other: &Self) -> Result<()> {
+        if self.add_known(other) {
+            return Ok(());
+        }
         let classes = Levels::new(self.classes())?.union(&Levels::new(other.classes())?);
         *self = Self::from_cells(&classes, self.cells().chain(other.cells()))?;
         Ok(())

@@ -108,10 +108,11 @@ impl ClassMap {
             positive: evidence.truth()[row] as usize == class,
             weight: evidence.weight(row),
         };
+        monitor.check()?;
         let examples: Vec<Example> = scores.iter().enumerate().map(example).collect();
         let shape = match method {
             Method::Platt => Shape::Sigmoid(Sigmoid::fit(&examples, monitor)?),
-            Method::Isotonic => Shape::Staircase(Staircase::fit(examples)),
+            Method::Isotonic => Shape::Staircase(Staircase::fit(examples, monitor)?),
         };
         Ok(Self { lowest, highest, shape })
     }

@@ -1,6 +1,8 @@
 //! Isotonic regression by pooling adjacent violators.
 
 use serde::{Deserialize, Serialize};
+use woodhen_core::{Monitor, Result};
+use woodhen_kernels::{sort, watch::pace};
 
 use super::calibration::Example;
 
@@ -18,10 +20,11 @@ struct Pool {
 
 impl Staircase {
     /// The rising function nearest the examples in squared error.
-    pub fn fit(mut examples: Vec<Example>) -> Self {
-        examples.sort_by(|a, b| a.score.total_cmp(&b.score));
+    pub fn fit(mut examples: Vec<Example>, monitor: &Monitor) -> Result<Self> {
+        sort::by(&mut examples, &|a, b| a.score.total_cmp(&b.score), monitor)?;
         let mut pools: Vec<Pool> = Vec::new();
-        for tied in examples.chunk_by(|a, b| a.score == b.score) {
+        for (step, tied) in examples.chunk_by(|a, b| a.score == b.score).enumerate() {
+            pace(monitor, step)?;
             let positives =
                 tied.iter().filter(|example| example.positive).fold(0.0, |sum, example| sum + example.weight);
             let total = tied.iter().map(|example| example.weight).sum();
@@ -41,7 +44,7 @@ impl Staircase {
         let ends = |pool: &Pool| [pool.first, pool.last].map(|score| (score, pool.positives / pool.total));
         let mut corners: Vec<(f64, f64)> = pools.iter().flat_map(ends).collect();
         corners.dedup();
-        Self(corners)
+        Ok(Self(corners))
     }
 
     pub fn probability(&self, score: f64) -> f64 {

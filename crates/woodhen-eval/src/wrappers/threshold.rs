@@ -9,6 +9,7 @@ use woodhen_core::{
     display::{quoted, write_notes},
     role::Classify,
 };
+use woodhen_kernels::{sort, watch::pace};
 
 use super::{HeldOut, held_out, normalize};
 use crate::{ClassEvidence, Evidence, Validation, metrics::Metric, score::figure};
@@ -85,14 +86,17 @@ fn best_threshold(
         Duel { share, rival: rival as u32, actual: evidence.truth()[row], weight: evidence.weight(row) }
     };
     let mut duels: Vec<Duel> = evidence.probabilities()?.enumerate().map(duel).collect();
-    duels.sort_by(|a, b| b.share.total_cmp(&a.share));
+    sort::by(&mut duels, &|a, b| b.share.total_cmp(&a.share), data.monitor())?;
     // Rows are counted beside their weight, so that an emptied cell is exactly empty.
     let mut cells: BTreeMap<(u32, u32), (usize, f64)> = BTreeMap::new();
     let shift = |cells: &mut BTreeMap<_, (usize, f64)>, cell: (u32, u32), rows: isize, weight: f64| {
         let held = cells.entry(cell).or_default();
         *held = (held.0.wrapping_add_signed(rows), held.1 + rows as f64 * weight);
     };
-    duels.iter().for_each(|duel| shift(&mut cells, (duel.actual, duel.rival), 1, duel.weight));
+    for (step, duel) in duels.iter().enumerate() {
+        pace(data.monitor(), step)?;
+        shift(&mut cells, (duel.actual, duel.rival), 1, duel.weight);
+    }
     let runs: Vec<&[Duel]> = duels.chunk_by(|a, b| a.share == b.share).collect();
     let stride = (runs.len() * (cells.len() + evidence.classes().len())).div_ceil(MOST_WORK);
 

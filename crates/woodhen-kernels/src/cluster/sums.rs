@@ -14,6 +14,7 @@ use crate::{
     number::two_sum,
     packed, reduce,
     simd::{self, Cpu},
+    watch::{Cancelled, Watch},
     weights::RowWeights,
     with_floats,
 };
@@ -113,15 +114,23 @@ impl CentreSums {
     }
 
     /// Records some moves, in parallel. A row is first multiplied by its entry in `scales`, if given.
-    pub fn apply(&mut self, moves: &[Move], rows: &Matrix, weights: Option<&[f64]>, scales: Option<&[f64]>) {
+    pub fn apply(
+        &mut self,
+        moves: &[Move],
+        rows: &Matrix,
+        weights: Option<&[f64]>,
+        scales: Option<&[f64]>,
+        watch: &dyn Watch,
+    ) -> Result<(), Cancelled> {
         /// More sums than this are too many to copy for each task, or to keep in the nearest caches.
         const FEW: usize = 1 << 14;
         let source = Source { rows, weights, scales };
         if self.rounded.len() > FEW {
-            return self.apply_by_cluster(moves, source);
+            return self.apply_by_cluster(moves, source, watch);
         }
         let (n_clusters, stride) = (self.counts.len(), self.width + 1);
         let task = |span: Range<usize>| {
+            watch.advance(0)?;
             let (mut sums, moves) = (Self::new(n_clusters, self.width), &moves[span]);
             dispatch!(simd => for (at, step) in moves.iter().enumerate() {
                 rows.prefetch_row(moves.get(at + 24).unwrap_or(step).row as usize);
@@ -133,16 +142,23 @@ impl CentreSums {
                     }
                 }
             });
-            sums
+            Ok(sums)
         };
-        let changes = reduce::in_order(moves.len(), (32 * n_clusters).max(2048), task, |mut left, right| {
-            left.merge(&right);
-            left
-        });
+        let changes =
+            reduce::try_in_order(moves.len(), (32 * n_clusters).max(2048), task, |mut left, right| {
+                left.merge(&right);
+                left
+            })?;
         self.merge(&changes);
+        Ok(())
     }
 
-    fn apply_by_cluster(&mut self, moves: &[Move], source: Source<'_>) {
+    fn apply_by_cluster(
+        &mut self,
+        moves: &[Move],
+        source: Source<'_>,
+        watch: &dyn Watch,
+    ) -> Result<(), Cancelled> {
         let mut changes = vec![Vec::new(); self.counts.len()];
         for step in moves {
             for (cluster, sign) in [(step.from, -1), (step.to, 1)] {
@@ -155,13 +171,17 @@ impl CentreSums {
         let (rounded, lost) =
             (self.rounded.par_chunks_mut(self.width + 1), self.lost.par_chunks_mut(self.width + 1));
         let clusters = (&mut self.counts, rounded, lost, changes).into_par_iter();
-        clusters.for_each(|(count, rounded, lost, changes)| {
-            dispatch!(simd => for (at, &(row, sign)) in changes.iter().enumerate() {
-                source.rows.prefetch_row(changes.get(at + 2).map_or(row, |later| later.0) as usize);
-                *count += sign;
-                source.add(simd, row, sign, rounded, lost);
-            });
-        });
+        clusters.try_for_each(|(count, rounded, lost, changes)| {
+            for changes in changes.chunks(1024) {
+                watch.advance(0)?;
+                dispatch!(simd => for (at, &(row, sign)) in changes.iter().enumerate() {
+                    source.rows.prefetch_row(changes.get(at + 2).map_or(row, |later| later.0) as usize);
+                    *count += sign;
+                    source.add(simd, row, sign, rounded, lost);
+                });
+            }
+            Ok(())
+        })
     }
 
     /// Adds the rows that `other`, of the same shape, describes.

@@ -27,7 +27,7 @@ fn watched<R: Send + 'static>(
     if size <= quick {
         return Ok(factorise(matrix, size));
     }
-    let matrix = matrix.to_vec();
+    let matrix = crate::memory::repeated(matrix, 1, watch)?;
     detached(watch, move || factorise(&matrix, size))
 }
 

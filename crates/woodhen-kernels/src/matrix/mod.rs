@@ -12,7 +12,7 @@ pub use dense::{Dense, Float, Floats};
 pub use map::CELLS_PER_TASK;
 use serde::{Deserialize, Serialize};
 pub use sparse::{CsrFault, Sparse, SparseBuilder};
-pub use transpose::transposed;
+pub use transpose::{transposed, transposed_watched};
 
 use crate::{simd::prefetch_lines, with_floats};
 

@@ -2,7 +2,10 @@ use std::{fmt, ops::Range, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{memory, packed, reduce};
+use crate::{
+    memory, packed, reduce,
+    watch::{Cancelled, Unwatched, Watch},
+};
 
 #[derive(Deserialize)]
 struct Csr {
@@ -198,19 +201,29 @@ impl Sparse {
 
     /// The transpose, whose rows are this matrix's columns.
     pub fn transposed(&self) -> Self {
+        self.transposed_watched(&Unwatched).expect("nobody can cancel")
+    }
+
+    /// As [`transposed`](Self::transposed), unless `watch` cancels.
+    pub fn transposed_watched(&self, watch: &dyn Watch) -> Result<Self, Cancelled> {
         let mut starts = vec![0; self.n_columns() + 1];
-        self.columns().iter().for_each(|&column| starts[column as usize + 1] += 1);
+        for columns in self.columns().chunks(1 << 16) {
+            watch.advance(0)?;
+            columns.iter().for_each(|&column| starts[column as usize + 1] += 1);
+        }
         (1..starts.len()).for_each(|column| starts[column] += starts[column - 1]);
         let mut next = starts.clone();
         let mut columns = memory::zeroed(self.values().len());
         let mut values = memory::zeroed(self.values().len());
         for row in 0..self.n_rows() {
+            // Even the first rows touch new pages all over the result.
+            watch.advance(0)?;
             for (column, value) in self.cells(row) {
                 (columns[next[column]], values[next[column]]) = (row as u32, value);
                 next[column] += 1;
             }
         }
-        Csr { n_columns: self.n_rows(), starts, columns, values }.into_matrix()
+        Ok(Csr { n_columns: self.n_rows(), starts, columns, values }.into_matrix())
     }
 }
 

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{Moment, Rows, dense, sparse};
 use crate::{
     matrix::{Floats, Matrix},
-    reduce, with_floats,
+    reduce,
+    watch::{Cancelled, Unwatched, Watch},
+    with_floats,
 };
 
 /// A [`Moment`] for each column of a matrix. It dereferences to a slice of them.
@@ -20,48 +22,65 @@ impl Moments {
 
     /// The moments of the chosen rows. A cell that a sparse matrix does not store counts as zero.
     pub fn of(matrix: &Matrix, rows: Rows<'_>) -> Self {
+        Self::watched(matrix, rows, &Unwatched).expect("nobody can cancel")
+    }
+
+    /// As [`of`](Self::of), unless `watch` cancels.
+    pub fn watched(matrix: &Matrix, rows: Rows<'_>, watch: &dyn Watch) -> Result<Self, Cancelled> {
         match matrix {
-            Matrix::Dense(matrix) => Self::of_slice(matrix.values(), matrix.n_columns(), rows),
-            Matrix::Sparse(matrix) => sparse::moments(matrix, rows),
+            Matrix::Dense(matrix) => dense::moments(matrix.values(), matrix.n_columns(), rows, watch),
+            Matrix::Sparse(matrix) => sparse::moments(matrix, rows, watch),
         }
     }
 
     /// The moments of a span of the chosen rows, on the calling thread.
-    pub(super) fn of_span(matrix: &Matrix, rows: Rows<'_>, span: Range<usize>) -> Self {
+    pub(super) fn of_span(
+        matrix: &Matrix,
+        rows: Rows<'_>,
+        span: Range<usize>,
+        watch: &dyn Watch,
+    ) -> Result<Self, Cancelled> {
         match (matrix, matrix.n_columns()) {
-            (_, 0) => Self::empty(0),
+            (_, 0) => Ok(Self::empty(0)),
             (Matrix::Dense(matrix), width) => {
-                with_floats!(matrix.values(), values => dense::of_span(values, width, rows, span))
+                with_floats!(matrix.values(), values => dense::of_span(values, width, rows, span, watch))
             }
-            (Matrix::Sparse(matrix), _) => sparse::of_span(matrix, rows, span),
+            (Matrix::Sparse(matrix), _) => sparse::of_span(matrix, rows, span, watch),
         }
     }
 
     /// The moments of the chosen rows of row-major values.
     pub fn of_slice(values: Floats<'_>, n_columns: usize, rows: Rows<'_>) -> Self {
-        if n_columns == 0 {
-            return Self::empty(0);
-        }
-        with_floats!(values, values => dense::moments(values, n_columns, rows))
+        dense::moments(values, n_columns, rows, &Unwatched).expect("nobody can cancel")
     }
 
     /// The moments of each class; see [`Rows::map_classes`].
-    pub fn by_class(matrix: &Matrix, rows: Rows<'_>, classes: &[u32], n_classes: usize) -> Vec<Self> {
+    pub fn by_class(
+        matrix: &Matrix,
+        rows: Rows<'_>,
+        classes: &[u32],
+        n_classes: usize,
+        watch: &dyn Watch,
+    ) -> Result<Vec<Self>, Cancelled> {
         assert_eq!(classes.len(), matrix.n_rows(), "one class for each row");
         if let Matrix::Sparse(_) = matrix {
-            return rows.map_classes(classes, n_classes, |rows| Self::of(matrix, rows));
+            return rows
+                .map_classes(classes, n_classes, |rows| Self::watched(matrix, rows, watch))
+                .into_iter()
+                .collect();
         }
         // Sorting a stretch of rows at a time runs in parallel, and lets the classes share its cache lines.
         let task_rows = ((1 << 17) / matrix.n_columns().max(1)).max(512 * n_classes);
-        let task = |span| -> Vec<Self> {
+        let task = |span| -> Result<Vec<Self>, Cancelled> {
+            watch.advance(0)?;
             let members = rows.members(span, classes, n_classes);
             members
                 .iter()
-                .map(|members| Self::of(matrix, Rows::only(members).weighted(rows.weights)))
+                .map(|members| Self::watched(matrix, Rows::only(members).weighted(rows.weights), watch))
                 .collect()
         };
         let merge = |left: Vec<Self>, right| left.into_iter().zip(right).map(|(a, b)| a.merged(b)).collect();
-        reduce::in_order(rows.len(classes.len()), task_rows, task, merge)
+        reduce::try_in_order(rows.len(classes.len()), task_rows, task, merge)
     }
 
     /// Adds the rows that `other` describes.

@@ -8,7 +8,13 @@ use std::ops::Range;
 use fearless_simd::{f64x8, prelude::*};
 
 use super::{Moment, Moments, Rows};
-use crate::{dispatch, matrix::Float, reduce, simd::prefetch};
+use crate::{
+    dispatch,
+    matrix::{Float, Floats},
+    reduce,
+    simd::prefetch,
+    watch::{Cancelled, Watch},
+};
 
 const LANES: usize = 8;
 /// Narrow rows are laid side by side up to this width.
@@ -18,18 +24,34 @@ const LINES_PER_BLOCK: usize = 128;
 const PANEL: usize = 256;
 const CELLS_PER_TASK: usize = 1 << 17;
 
-pub(super) fn moments<T: Float>(values: &[T], width: usize, rows: Rows<'_>) -> Moments {
+pub(super) fn moments(
+    values: Floats<'_>,
+    width: usize,
+    rows: Rows<'_>,
+    watch: &dyn Watch,
+) -> Result<Moments, Cancelled> {
+    if width == 0 {
+        return Ok(Moments::empty(0));
+    }
     let block_rows = rows_per_line(width) * LINES_PER_BLOCK;
     let task_rows = (CELLS_PER_TASK / width).next_multiple_of(block_rows).max(4 * block_rows);
-    let task = |span| of_span(values, width, rows, span);
-    reduce::in_order(rows.len(values.len() / width), task_rows, task, Moments::merged)
+    crate::with_floats!(values, values => {
+        let task = |span| of_span(values, width, rows, span, watch);
+        reduce::try_in_order(rows.len(values.len() / width), task_rows, task, Moments::merged)
+    })
 }
 
 fn rows_per_line(width: usize) -> usize {
     (LINE / width).max(1)
 }
 
-pub(super) fn of_span<T: Float>(values: &[T], width: usize, rows: Rows<'_>, span: Range<usize>) -> Moments {
+pub(super) fn of_span<T: Float>(
+    values: &[T],
+    width: usize,
+    rows: Rows<'_>,
+    span: Range<usize>,
+    watch: &dyn Watch,
+) -> Result<Moments, Cancelled> {
     let mut moments = Moments::empty(width);
     let per_line = rows_per_line(width);
     let block_rows = per_line * LINES_PER_BLOCK;
@@ -41,6 +63,7 @@ pub(super) fn of_span<T: Float>(values: &[T], width: usize, rows: Rows<'_>, span
     for start in span.clone().step_by(block_rows) {
         let block = start..span.end.min(start + block_rows);
         for (first, moments) in (0..).step_by(panel).zip(moments.0.chunks_mut(panel)) {
+            watch.advance(0)?;
             let columns = moments.len();
             let (line, filled) = (columns * per_line, columns * block.len());
             let end = filled.next_multiple_of(line);
@@ -65,7 +88,7 @@ pub(super) fn of_span<T: Float>(values: &[T], width: usize, rows: Rows<'_>, span
             }
         }
     }
-    moments
+    Ok(moments)
 }
 
 /// Copies the first `columns` cells of each row of `block` into `out`.

@@ -8,7 +8,7 @@ use crate::{
     matrix::{Float, Matrix},
     memory::{self, Aligned},
     packed, reduce, simd,
-    watch::{Cancelled, Watch},
+    watch::{Cancelled, Watch, pace},
     with_floats,
 };
 
@@ -93,7 +93,9 @@ impl CoMoments {
         };
         let merge = |left: Result<Self, _>, right: Result<Self, _>| {
             let mut left = left?;
-            left.merge(&right?);
+            let right = right?;
+            watch.advance(0)?;
+            left.merge(&right);
             Ok(left)
         };
         // A task's rows stay in cache between its two passes, and outweigh the cost of a merge.
@@ -103,6 +105,7 @@ impl CoMoments {
             task_rows = task_rows.min(n_chosen.div_ceil(2));
         }
         let mut all = reduce::in_order(n_chosen, task_rows, task, merge)?;
+        watch.advance(0)?;
         linalg::mirror_lower(&mut all.scatter, width);
         Ok(all)
     }
@@ -198,8 +201,10 @@ fn of_task<P: Real>(
     span: Range<usize>,
     watch: &dyn Watch,
 ) -> Result<CoMoments, Cancelled> {
-    let columns: Moments =
-        parts.iter().flat_map(|part| Moments::of_span(part, rows, span.clone()).0).collect();
+    let mut columns = Moments::empty(0);
+    for part in parts {
+        columns.0.extend(Moments::of_span(part, rows, span.clone(), watch)?.0);
+    }
     let (width, centring) = (columns.len(), Centring::new(&columns));
     let by_columns = width <= NARROW && parts.iter().all(|part| matches!(part, Matrix::Dense(_)));
     // Each block's products are added to the sums, which on a wide table is slow enough to do less often.
@@ -226,24 +231,32 @@ fn of_task<P: Real>(
         }
         simd::vectorize(
             #[inline(always)]
-            |_| add_lower(&mut scatter, products, width),
-        );
+            |_| add_lower(&mut scatter, products, width, watch),
+        )?;
         watch.advance(block.len())?;
     }
     let units: Vec<f64> = centring.scales.iter().map(|scale| scale.recip()).collect();
     for (row, (sums, unit)) in scatter.chunks_exact_mut(width).zip(&units).enumerate() {
+        pace(watch, row)?;
         sums[..=row].iter_mut().zip(&units).for_each(|(sum, other_unit)| *sum *= unit * other_unit);
     }
     Ok(CoMoments { columns, scatter })
 }
 
 #[inline(always)]
-fn add_lower<P: Float>(sums: &mut [f64], terms: &[P], width: usize) {
+fn add_lower<P: Float>(
+    sums: &mut [f64],
+    terms: &[P],
+    width: usize,
+    watch: &dyn Watch,
+) -> Result<(), Cancelled> {
     for (row, (sums, terms)) in sums.chunks_exact_mut(width).zip(terms.chunks_exact(width)).enumerate() {
+        pace(watch, row)?;
         for (sum, term) in sums[..=row].iter_mut().zip(terms) {
             *sum += term.to_f64();
         }
     }
+    Ok(())
 }
 
 /// `steps` part the deviations of neighbouring rows and columns. Only narrow dense parts heed them.

@@ -153,7 +153,7 @@ impl Index {
         assert_eq!(queries.matrix.n_columns(), self.matrix().n_columns());
         let n_queries = u32::try_from(queries.n_rows()).expect("too many queries for one search");
         let order = match &self.method {
-            Method::Tree(tree) if tree.rows().len() > 4096 => by_place_in(tree, queries),
+            Method::Tree(tree) if tree.rows().len() > 4096 => by_place_in(tree, queries, watch)?,
             _ => (0..n_queries).collect(),
         };
         let goal = self.goal(reach);
@@ -192,15 +192,19 @@ impl Index {
 }
 
 /// The queries, ordered so that those that follow one another need the same part of the tree.
-fn by_place_in(tree: &KdTree, queries: Queries<'_>) -> Vec<u32> {
+fn by_place_in(tree: &KdTree, queries: Queries<'_>, watch: &dyn Watch) -> Result<Vec<u32>, Cancelled> {
     let place = |query: usize| {
         let mut values = [0.0; KdTree::MAX_COLUMNS];
         queries.matrix.read_row(queries.row(query), &mut values[..queries.matrix.n_columns()]);
         (tree.place_of(&values) as u64) << 32 | query as u64
     };
-    let mut placed: Vec<u64> = (0..queries.n_rows()).into_par_iter().with_min_len(1024).map(place).collect();
-    placed.par_sort_unstable();
-    placed.iter().map(|&entry| entry as u32).collect()
+    let mut placed = crate::memory::zeroed::<u64>(queries.n_rows());
+    placed.par_chunks_mut(1024).enumerate().try_for_each(|(piece, out)| {
+        out.iter_mut().zip(piece * 1024..).for_each(|(out, query)| *out = place(query));
+        watch.advance(0)
+    })?;
+    crate::sort::watched(&mut placed, watch)?;
+    Ok(placed.iter().map(|&entry| entry as u32).collect())
 }
 
 struct Task<'a, 'r> {

@@ -5,7 +5,11 @@ use std::{hash::BuildHasher, ops::Range};
 use foldhash::{HashMap, quality::FixedState};
 use rayon::prelude::*;
 
-use crate::{matrix::Matrix, with_floats};
+use crate::{
+    matrix::Matrix,
+    watch::{Cancelled, Watch},
+    with_floats,
+};
 
 /// Fewer copies than this cost less to search than to look up.
 const LEAST: u32 = 8;
@@ -47,17 +51,20 @@ fn repeated_in_sample(matrix: &Matrix) -> Vec<usize> {
 
 impl Copies {
     /// The groups, and if there are any, the rows that are not a later copy in one.
-    pub fn find(matrix: &Matrix) -> (Self, Option<Vec<u32>>) {
+    pub fn find(matrix: &Matrix, watch: &dyn Watch) -> Result<(Self, Option<Vec<u32>>), Cancelled> {
         let (mut copies, repeated) = (Self::default(), repeated_in_sample(matrix));
         if repeated.is_empty() {
-            return (copies, None);
+            return Ok((copies, None));
         }
         // Each row gets the number of the repeated row that it equals, or the next number.
         let numbers: HashMap<_, u32> = repeated.iter().map(|&row| bytes_of(matrix, row)).zip(0..).collect();
         let number_of =
             |row| numbers.get(&bytes_of(matrix, row)).map_or(repeated.len() as u32, |&number| number);
-        let numbered: Vec<u32> =
-            (0..matrix.n_rows()).into_par_iter().with_min_len(512).map(number_of).collect();
+        let mut numbered = vec![0; matrix.n_rows()];
+        numbered.par_chunks_mut(512).enumerate().try_for_each(|(piece, numbers)| {
+            numbers.iter_mut().zip(piece * 512..).for_each(|(number, row)| *number = number_of(row));
+            watch.advance(0)
+        })?;
         let mut sizes = vec![0; repeated.len() + 1];
         numbered.iter().for_each(|&number| sizes[number as usize] += 1);
         sizes[repeated.len()] = 0;
@@ -81,7 +88,7 @@ impl Copies {
                 distinct.push(row);
             }
         }
-        (copies, (n_members > 0).then_some(distinct))
+        Ok((copies, (n_members > 0).then_some(distinct)))
     }
 
     /// The group that `row` leads.

@@ -18,7 +18,7 @@ use crate::{
     memory::Aligned,
     simd::{self, set_bits},
     trees::whole,
-    watch::Cancelled,
+    watch::{Cancelled, Watch},
     with_floats,
 };
 
@@ -121,23 +121,25 @@ impl Stepped {
 }
 
 impl Grid {
-    pub fn if_it_pays(sites: &Sites) -> Option<Self> {
+    pub fn if_it_pays(sites: &Sites, watch: &dyn Watch) -> Result<Option<Self>, Cancelled> {
         let (n_sites, width) = (sites.len(), sites.matrix.n_columns());
         if sites.metric != Metric::Manhattan || n_sites < 256 || !(WORD..1 << 24).contains(&width) {
-            return None;
+            return Ok(None);
         }
-        let (ruler, n_words) = (Ruler::new(sites)?, width.div_ceil(WORD));
+        let Some(ruler) = Ruler::new(sites) else { return Ok(None) };
+        let n_words = width.div_ceil(WORD);
         let mut strips = Aligned::zeroed(n_sites.div_ceil(STRIP) * (1 + n_words) * STRIP);
         let tasks = strips.par_chunks_mut((1 + n_words) * STRIP).enumerate().with_min_len(1 + 256 / n_words);
-        tasks.for_each(|(strip, out)| {
+        tasks.try_for_each(|(strip, out)| {
             let (mut words, out) = (vec![0; 1 + n_words], out.as_chunks_mut::<STRIP>().0);
             out[0].fill(2 * FAR);
             for (place, site) in (strip * STRIP..n_sites).take(STRIP).enumerate() {
                 words[0] = -with_floats!(sites.dense_row(site), row => ruler.encode(row, &mut words[1..]));
                 out.iter_mut().zip(&words).for_each(|(across, &word)| across[place] = word);
             }
-        });
-        Some(Self { ruler, n_words, strips })
+            watch.advance(0)
+        })?;
+        Ok(Some(Self { ruler, n_words, strips }))
     }
 
     /// If `may_give_up`, a query leaves the round once exact tiles would have served it better.

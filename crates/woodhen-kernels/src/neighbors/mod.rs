@@ -147,7 +147,7 @@ impl Index {
     /// As [`new`](Self::new), asking `watch` whether to go on.
     pub fn watched(matrix: Matrix, metric: Metric, watch: &dyn Watch) -> Result<Self, Cancelled> {
         assert!(u32::try_from(matrix.n_rows()).is_ok(), "too many rows to index");
-        let (copies, rows) = Copies::find(&matrix);
+        let (copies, rows) = Copies::find(&matrix, watch)?;
         let mut sites = Sites { matrix, metric, copies, rows };
         watch.advance(0)?;
         let method = match &sites.matrix {
@@ -155,10 +155,10 @@ impl Index {
             Matrix::Dense(dense) if KdTree::pays(&sites.metric, sites.len(), dense.n_columns()) => {
                 Method::Tree(KdTree::new(dense, sites.rows.take(), watch)?)
             }
-            Matrix::Dense(_) => {
-                let sketch = Sketch::if_it_pays(&sites).map(Method::Sketch);
-                sketch.or_else(|| Grid::if_it_pays(&sites).map(Method::Grid)).unwrap_or(Method::Scan)
-            }
+            Matrix::Dense(_) => match Sketch::if_it_pays(&sites, watch)? {
+                Some(sketch) => Method::Sketch(sketch),
+                None => Grid::if_it_pays(&sites, watch)?.map_or(Method::Scan, Method::Grid),
+            },
         };
         Ok(Self { sites, method })
     }

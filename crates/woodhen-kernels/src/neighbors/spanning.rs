@@ -112,6 +112,7 @@ impl Index {
         while forest.best.len() > 1 {
             renew(&mut exits, &near, &forest.components);
             exits.iter().enumerate().for_each(|(point, &exit)| forest.offer(point, exit));
+            watch.advance(0)?;
             let found = match &self.method {
                 Method::Tree(tree) => self.search_tree(tree, &forest, &mut exits, watch)?,
                 _ => self.search_tiles(rows, &forest, &mut exits, watch)?,
@@ -125,7 +126,7 @@ impl Index {
         }
         let mut order: Vec<sort::Pair> =
             (0..).zip(&edges).map(|(at, edge)| sort::Pair::new(sort::key(edge.key), at)).collect();
-        sort::pairs(&mut order);
+        sort::watched(&mut order, watch)?;
         Ok(order.par_iter().with_min_len(1 << 14).map(|pair| edges[pair.index as usize]).collect())
     }
 
@@ -193,6 +194,7 @@ impl Index {
         let component = |point: u32| forest.components[point as usize];
         let mut points: Vec<u32> = (0..rows.len() as u32).collect();
         points.sort_by_key(|&point| component(point));
+        watch.advance(0)?;
         let mut askers = points.clone();
         askers.retain(|&point| forest.must_search(point as usize, exits[point as usize]));
         if askers.is_empty() {
@@ -201,7 +203,10 @@ impl Index {
         let block = |points: &[u32]| {
             Block::new(self.matrix(), points.iter().map(|&point| rows[point as usize] as usize))
         };
-        let blocks: Vec<Block> = points.par_chunks(SIDE).map(block).collect();
+        let blocks: Vec<Block> = points
+            .par_chunks(SIDE)
+            .map(|points| watch.advance(0).map(|()| block(points)))
+            .collect::<Result<_, _>>()?;
         let task = |askers: &[u32]| {
             let (ours, mut tile) = (block(askers), [0.0; SIDE * SIDE]);
             let mut found = vec![Exit { key: f64::INFINITY, to: NONE }; askers.len()];

@@ -14,8 +14,11 @@
 mod quantile;
 mod radix;
 
+use std::cmp::Ordering;
+
+use crate::watch::{Cancelled, Unwatched, Watch};
 use bytemuck::Zeroable;
-pub use quantile::{Between, quantiles, select};
+pub use quantile::{Between, quantiles, quantiles_watched, select};
 use rayon::prelude::*;
 
 const SIGN: u64 = 1 << 63;
@@ -71,17 +74,39 @@ impl Pair {
 
 /// Sorts integers, in parallel if there are many.
 pub fn keys(keys: &mut [u64]) {
-    radix::sort(keys);
+    watched(keys, &Unwatched).expect("nobody can cancel");
 }
 
 /// Sorts floats, in parallel if there are many.
 pub fn floats(values: &mut [f64]) {
-    radix::sort(values);
+    watched(values, &Unwatched).expect("nobody can cancel");
 }
 
 /// Sorts pairs by key, in parallel if there are many. Equal keys keep their order.
 pub fn pairs(pairs: &mut [Pair]) {
-    radix::sort(pairs);
+    watched(pairs, &Unwatched).expect("nobody can cancel");
+}
+
+/// As [`keys`], [`floats`] or [`pairs`], unless `watch` cancels, which leaves rubbish in `items`.
+pub fn watched<T: radix::Keyed>(items: &mut [T], watch: &dyn Watch) -> Result<(), Cancelled> {
+    radix::sort(items, watch)
+}
+
+/// Sorts by a comparison, unless `watch` cancels. Equal items end in any order, but the same on any number
+/// of threads.
+pub fn by<T: Send>(
+    items: &mut [T],
+    compare: &(impl Fn(&T, &T) -> Ordering + Sync),
+    watch: &dyn Watch,
+) -> Result<(), Cancelled> {
+    if items.len() <= 1 << 18 {
+        items.par_sort_unstable_by(compare);
+        return Ok(());
+    }
+    watch.advance(0)?;
+    let (below, _, above) = items.select_nth_unstable_by(items.len() / 2, compare);
+    let (below, above) = rayon::join(|| by(below, compare, watch), || by(above, compare, watch));
+    below.and(above)
 }
 
 /// The key and position of each value, sorted. Equal values keep their order.
@@ -89,6 +114,11 @@ pub fn pairs(pairs: &mut [Pair]) {
 /// # Panics
 /// If a position does not fit a `u32`.
 pub fn order(values: &[f64]) -> Vec<Pair> {
+    order_watched(values, &Unwatched).expect("nobody can cancel")
+}
+
+/// As [`order`], unless `watch` cancels.
+pub fn order_watched(values: &[f64], watch: &dyn Watch) -> Result<Vec<Pair>, Cancelled> {
     assert!(u32::try_from(values.len()).is_ok(), "at most {} values", u32::MAX);
     let mut sorted = crate::memory::with_capacity(values.len());
     let pair = |(at, &value): (usize, &f64)| Pair::new(key(value), at as u32);
@@ -96,6 +126,5 @@ pub fn order(values: &[f64]) -> Vec<Pair> {
         ..0x2_0000 => sorted.extend(values.iter().enumerate().map(pair)),
         _ => values.par_iter().enumerate().with_min_len(1 << 16).map(pair).collect_into_vec(&mut sorted),
     }
-    pairs(&mut sorted);
-    sorted
+    watched(&mut sorted, watch).map(|()| sorted)
 }

@@ -1,4 +1,5 @@
-use super::{NAN_KEY, key, order, value};
+use super::{NAN_KEY, Pair, key, order_watched, value};
+use crate::watch::{Cancelled, Unwatched, Watch};
 
 /// What a quantile is when it falls between two values. Both give the usual median.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,11 +35,22 @@ pub fn quantiles(
     shares: &[f64],
     between: Between,
 ) -> Option<Vec<f64>> {
+    quantiles_watched(values, weights, shares, between, &Unwatched).expect("nobody can cancel")
+}
+
+/// As [`quantiles`], unless `watch` cancels the sort that weights need.
+pub fn quantiles_watched(
+    values: &[f64],
+    weights: Option<&[f64]>,
+    shares: &[f64],
+    between: Between,
+    watch: &dyn Watch,
+) -> Result<Option<Vec<f64>>, Cancelled> {
     assert!(shares.iter().all(|share| (0.0..=1.0).contains(share)), "shares from 0 to 1");
-    match weights {
+    Ok(match weights {
         None => unweighted(values, shares, between),
-        Some(weights) => weighted(values, weights, shares, between),
-    }
+        Some(weights) => weighted(&order_watched(values, watch)?, weights, shares, between),
+    })
 }
 
 /// How far a running weight may miss a share of `total` through rounding alone.
@@ -80,12 +92,12 @@ fn unweighted(values: &[f64], shares: &[f64], between: Between) -> Option<Vec<f6
     Some(positions.iter().map(read).collect())
 }
 
-fn weighted(values: &[f64], weights: &[f64], shares: &[f64], between: Between) -> Option<Vec<f64>> {
-    assert_eq!(values.len(), weights.len());
+fn weighted(sorted: &[Pair], weights: &[f64], shares: &[f64], between: Between) -> Option<Vec<f64>> {
+    assert_eq!(sorted.len(), weights.len());
     // Each value with the running weight that it completes, summed with Kahan's compensation.
-    let mut steps: Vec<(f64, f64)> = Vec::with_capacity(values.len());
+    let mut steps: Vec<(f64, f64)> = Vec::with_capacity(sorted.len());
     let (mut total, mut lost, mut unit) = (0.0, 0.0, 1.0_f64);
-    for pair in order(values) {
+    for pair in sorted {
         let weight = weights[pair.index as usize];
         if pair.key() != NAN_KEY && weight > 0.0 {
             let sum = total + (weight - lost);

@@ -8,14 +8,17 @@ use bytemuck::Zeroable;
 use rayon::prelude::*;
 
 use super::Pair;
-use crate::memory;
+use crate::{
+    memory,
+    watch::{Cancelled, Watch},
+};
 
 const INSERTION_LIMIT: usize = 24;
 const PARALLEL_FROM: usize = 1 << 17;
 const HISTOGRAM_BITS: u32 = 16;
 const BUCKETS: usize = 1024;
 
-pub(super) trait Keyed: Copy + Zeroable + Send + Sync {
+pub trait Keyed: Copy + Zeroable + Send + Sync {
     fn key(self) -> u64;
 }
 
@@ -40,11 +43,13 @@ impl Keyed for Pair {
     }
 }
 
-pub(super) fn sort<T: Keyed>(items: &mut [T]) {
-    if items.len() <= INSERTION_LIMIT {
-        return insertion_sort(items);
+pub(super) fn sort<T: Keyed>(items: &mut [T], watch: &dyn Watch) -> Result<(), Cancelled> {
+    match items.len() {
+        ..=INSERTION_LIMIT => insertion_sort(items),
+        PARALLEL_FROM.. => sort_in_parallel(items, &mut memory::zeroed(items.len()), watch)?,
+        len => sort_with(items, &mut memory::zeroed(len)),
     }
-    sort_with(items, &mut memory::zeroed(items.len()));
+    Ok(())
 }
 
 /// Maps keys from a known range onto bins, in order.
@@ -86,24 +91,17 @@ fn key_range<T: Keyed>(items: &[T]) -> (u64, u64) {
     })
 }
 
-/// Sorts `items`, using `spare`, of the same length, for room.
+/// Sorts fewer than `PARALLEL_FROM` items, using `spare`, of the same length, for room.
 fn sort_with<T: Keyed>(items: &mut [T], spare: &mut [T]) {
-    if items.len() >= PARALLEL_FROM {
-        return sort_in_parallel(items, spare);
-    }
     spare.copy_from_slice(items);
     sort_into(spare, items);
 }
 
 /// Writes `items` into `out` in order, and leaves rubbish in `items`.
 fn sort_into<T: Keyed>(items: &mut [T], out: &mut [T]) {
-    if items.len() <= INSERTION_LIMIT || items.len() >= PARALLEL_FROM {
+    if items.len() <= INSERTION_LIMIT {
         out.copy_from_slice(items);
-        return if items.len() <= INSERTION_LIMIT {
-            insertion_sort(out)
-        } else {
-            sort_in_parallel(out, items)
-        };
+        return insertion_sort(out);
     }
     let Some(bins) = Bins::new(key_range(items), (items.len().ilog2() + 2).min(HISTOGRAM_BITS)) else {
         return out.copy_from_slice(items);
@@ -132,13 +130,16 @@ fn sort_into<T: Keyed>(items: &mut [T], out: &mut [T]) {
     insertion_sort(&mut out[done..]);
 }
 
-fn sort_in_parallel<T: Keyed>(items: &mut [T], spare: &mut [T]) {
+fn sort_in_parallel<T: Keyed>(items: &mut [T], spare: &mut [T], watch: &dyn Watch) -> Result<(), Cancelled> {
     // A stable sort has one answer, so the pieces may depend on the number of threads.
-    let piece = items.len().div_ceil(2 * rayon::current_num_threads()).clamp(1 << 16, 1 << 31);
+    let piece = items.len().div_ceil(2 * rayon::current_num_threads()).clamp(1 << 16, 1 << 24);
     let range =
         items.par_chunks(piece).map(key_range).reduce(|| NO_KEYS, |a, b| (a.0.min(b.0), a.1.max(b.1)));
-    let Some(bins) = Bins::new(range, HISTOGRAM_BITS) else { return };
-    let histograms: Vec<Vec<u32>> = items.par_chunks(piece).map(|items| bins.sizes(items)).collect();
+    let Some(bins) = Bins::new(range, HISTOGRAM_BITS) else { return Ok(()) };
+    let histograms: Vec<Vec<u32>> = items
+        .par_chunks(piece)
+        .map(|items| watch.advance(0).map(|()| bins.sizes(items)))
+        .collect::<Result<_, _>>()?;
 
     // Neighbouring bins share a bucket, and each piece gets a place of its own in every bucket.
     let full = (items.len() / BUCKETS).max(2048);
@@ -160,16 +161,28 @@ fn sort_in_parallel<T: Keyed>(items: &mut [T], spare: &mut [T]) {
         }
         bucket_of.push(bucket_sizes.len() as u16);
     }
-    items.par_chunks(piece).zip(places).for_each(|(items, mut places)| {
-        for &item in items {
-            *places[usize::from(bucket_of[bins.of(item)])].next().expect("a counted place") = item;
+    items.par_chunks(piece).zip(places).try_for_each(|(items, mut places)| {
+        for items in items.chunks(1 << 16) {
+            watch.advance(0)?;
+            for &item in items {
+                *places[usize::from(bucket_of[bins.of(item)])].next().expect("a counted place") = item;
+            }
         }
-    });
+        Ok(())
+    })?;
 
     let (mut dealt, mut out) = (spare, items);
     let buckets =
         bucket_sizes.iter().filter_map(|&size| dealt.split_off_mut(..size).zip(out.split_off_mut(..size)));
-    buckets.collect::<Vec<_>>().into_par_iter().for_each(|(dealt, out)| sort_into(dealt, out));
+    buckets.collect::<Vec<_>>().into_par_iter().try_for_each(|(dealt, out)| {
+        watch.advance(0)?;
+        if dealt.len() < PARALLEL_FROM {
+            sort_into(dealt, out);
+            return Ok(());
+        }
+        out.copy_from_slice(dealt);
+        sort_in_parallel(out, dealt, watch)
+    })
 }
 
 fn insertion_sort<T: Keyed>(items: &mut [T]) {

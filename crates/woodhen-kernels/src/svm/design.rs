@@ -11,7 +11,7 @@ use crate::{
     matrix::{Float, Matrix, Sparse, SparseBuilder},
     reduce,
     simd::{self, Cpu},
-    watch::{Cancelled, Watch},
+    watch::{Cancelled, Watch, pace},
     with_floats,
 };
 
@@ -96,16 +96,22 @@ impl Design {
     }
 
     /// Adds up what `add` does for each of `0..count` to a vector with a place for each column and one more.
-    pub fn accumulate(&self, count: usize, add: impl Fn(usize, &mut [f64]) + Sync) -> Vec<f64> {
+    pub fn accumulate(
+        &self,
+        count: usize,
+        watch: &dyn Watch,
+        add: impl Fn(usize, &mut [f64]) + Sync,
+    ) -> Result<Vec<f64>, Cancelled> {
         let (size, cells) = (self.width() + 1, self.cells_per_row().max(1));
         // A task has its own sums, so it must have many cells for each.
         let chunk = ((1 << 18) / cells).min(4096).max(16 * size / cells);
         let part = |span: Range<usize>| {
+            watch.advance(0)?;
             let mut sums = vec![0.0; size];
             span.for_each(|at| add(at, &mut sums));
-            sums
+            Ok(sums)
         };
-        reduce::in_order(count, chunk, part, reduce::added)
+        reduce::try_in_order(count, chunk, part, reduce::added)
     }
 
     /// Adds `factor` times the square of each cell of one row to `sums`.
@@ -128,7 +134,8 @@ impl Design {
         if let Matrix::Sparse(matrix) = &self.matrix
             && self.cells_per_row() * 6 < width
         {
-            for &(row, factor) in rows {
+            for (step, &(row, factor)) in rows.iter().enumerate() {
+                pace(watch, step)?;
                 for (at, (column, value)) in matrix.cells(row).chain([(width, 1.0)]).enumerate() {
                     let (line, value) = (&mut gram[column * size..][..size], factor * value);
                     matrix.cells(row).take(at + 1).for_each(|(other, cell)| line[other] += value * cell);

@@ -9,7 +9,9 @@ use crate::{
     distance::SparseRow,
     linalg::dot,
     matrix::{Float, Matrix},
-    simd, with_floats,
+    simd,
+    watch::{Cancelled, Watch, pace},
+    with_floats,
 };
 
 /// How alike two rows `x` and `z` are.
@@ -82,13 +84,19 @@ impl Space {
     /// The space for `f32`, and roughly the greatest error there of a kernel value between rows of `matrix`.
     ///
     /// Dense rows are scaled by the root of gamma, after losing `means` if that leaves the kernel unchanged.
-    pub fn rounded(mut self, matrix: &Matrix, means: &[f64]) -> (Self, f64) {
+    pub fn rounded(
+        mut self,
+        matrix: &Matrix,
+        means: &[f64],
+        watch: &dyn Watch,
+    ) -> Result<(Self, f64), Cancelled> {
         if !self.sparse {
             let centre = if self.kernel.is_radial() { means.to_vec() } else { vec![0.0; self.width] };
             (self.frame, self.factor) = (Some((centre, self.kernel.gamma().sqrt())), 1.0);
         }
         let (mut points, mut greatest) = (Points::<f64>::new(), 0.0_f64);
         for row in 0..matrix.n_rows() {
+            pace(watch, row)?;
             points.clear();
             points.push(&self, matrix, row);
             let square = if self.sparse { points.squares[0] } else { dot(&points.dense, &points.dense) };
@@ -102,7 +110,7 @@ impl Space {
             Kernel::Polynomial { coef0, degree, .. } => (greatest + coef0.abs()).powi(degree as i32),
             Kernel::Sigmoid { coef0, .. } => 1.0 + greatest + coef0.abs(),
         };
-        (self, roundings * f64::from(f32::EPSILON) / 2.0)
+        Ok((self, roundings * f64::from(f32::EPSILON) / 2.0))
     }
 
     /// Whether a kernel value costs about as little as reading it from memory.

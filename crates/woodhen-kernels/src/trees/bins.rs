@@ -93,9 +93,14 @@ impl Binned {
                 let place = |(&column, &value): (&u32, &f64)| {
                     starts[column as usize] as u32 + u32::from(bin(column as usize, value))
                 };
-                let places = matrix.columns().par_iter().zip(matrix.values()).with_min_len(4096).map(place);
+                let mut places = memory::zeroed(matrix.values().len());
+                places.par_chunks_mut(4096).enumerate().try_for_each(|(piece, out)| {
+                    let cells = matrix.columns()[piece * 4096..].iter().zip(&matrix.values()[piece * 4096..]);
+                    out.iter_mut().zip(cells).for_each(|(out, cell)| *out = place(cell));
+                    watch.advance(0)
+                })?;
                 let zeros = (0..codings.len()).map(|column| bin(column, 0.0)).collect();
-                Cells::Sparse { matrix: matrix.clone(), places: places.collect(), zeros }
+                Cells::Sparse { matrix: matrix.clone(), places, zeros }
             }
         };
         Ok(Self { cells, starts, n_rows: matrix.n_rows() })

@@ -10,7 +10,7 @@ use crate::{
     memory,
     simd::set_bits,
     sort::{self, NAN_KEY, Pair},
-    watch::{Cancelled, Watch},
+    watch::{Cancelled, Watch, pace},
     with_floats,
 };
 
@@ -91,14 +91,15 @@ impl Ranks {
         for first in (0..width).step_by(wave) {
             let rank = |column: usize| {
                 watch.advance(0)?;
-                Ok(with_floats!(matrix.values(), values => rank_column(&values[column..], width)))
+                with_floats!(matrix.values(), values => rank_column(&values[column..], width, watch))
             };
             let columns = (first..width.min(first + wave)).into_par_iter().with_min_len(1 + 2048 / n_rows);
             let ranked = columns.map(rank).collect::<Result<Vec<_>, _>>()?;
             with_cells!(&mut cells, cells => {
-                cells.par_chunks_mut(width).enumerate().with_min_len(4096).for_each(|(row, cells)| {
+                cells.par_chunks_mut(width).enumerate().with_min_len(4096).try_for_each(|(row, cells)| {
                     cells[first..].iter_mut().zip(&ranked).for_each(|(cell, column)| *cell = column.0[row] as _);
-                })
+                    pace(watch, row)
+                })?
             });
             tops.extend(ranked.iter().map(|column| column.1));
         }
@@ -171,19 +172,30 @@ fn key(rank: impl Into<u32>, moved: u32) -> u32 {
     select_unpredictable(rank == moved, 0, rank)
 }
 
-fn rank_column<T: Float>(values: &[T], width: usize) -> (Vec<u32>, (u32, bool)) {
+fn rank_column<T: Float>(
+    values: &[T],
+    width: usize,
+    watch: &dyn Watch,
+) -> Result<(Vec<u32>, (u32, bool)), Cancelled> {
+    const PIECE: usize = 1 << 16;
     let mut pairs = memory::with_capacity(values.len().div_ceil(width));
-    let column = values.iter().step_by(width).enumerate();
-    pairs.extend(column.map(|(row, value)| Pair::new(sort::key(value.to_f64()), row as u32)));
-    sort::pairs(&mut pairs);
+    for (first, rows) in (0..).step_by(PIECE).zip(values.chunks(PIECE * width)) {
+        watch.advance(0)?;
+        let column = rows.iter().step_by(width).enumerate();
+        pairs.extend(column.map(|(at, value)| Pair::new(sort::key(value.to_f64()), (first + at) as u32)));
+    }
+    sort::watched(&mut pairs, watch)?;
     // No number has the key 0.
     let (mut ranks, mut rank, mut last) = (memory::zeroed(pairs.len()), 0, 0);
-    for pair in pairs {
-        rank += u32::from(pair.key() != last);
-        last = pair.key();
-        ranks[pair.index as usize] = rank;
+    for pairs in pairs.chunks(PIECE) {
+        watch.advance(0)?;
+        for pair in pairs {
+            rank += u32::from(pair.key() != last);
+            last = pair.key();
+            ranks[pair.index as usize] = rank;
+        }
     }
-    (ranks, (rank, last == NAN_KEY))
+    Ok((ranks, (rank, last == NAN_KEY)))
 }
 
 /// Writes each item's cell in each of the first `N` lanes.

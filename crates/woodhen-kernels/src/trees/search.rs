@@ -10,7 +10,11 @@ use super::{
     ranks::{LANES, Lane, Ranks, for_lanes},
     tally::{Impurity, Item, Tally, deviation_channel},
 };
-use crate::{dispatch, simd::set_bits};
+use crate::{
+    dispatch,
+    simd::set_bits,
+    watch::{Cancelled, Watch, pace},
+};
 
 /// The most rows whose ranks are held at once.
 const BLOCK: usize = 4096;
@@ -86,7 +90,8 @@ impl Search {
         items: &[Item],
         lanes: &[Lane],
         to_beat: Option<f64>,
-    ) -> [Option<Cut>; LANES] {
+        watch: &dyn Watch,
+    ) -> Result<[Option<Cut>; LANES], Cancelled> {
         assert!((1..=LANES).contains(&lanes.len()) && !items.is_empty());
         // One spare row lets small nodes be ordered two rows at a time.
         let room = items.len().min(BLOCK) + 1;
@@ -94,13 +99,18 @@ impl Search {
             self.keys.resize(room, [0; LANES]);
             self.places.resize(room, [0; LANES]);
         }
-        let job = Job { ranks, tally, items, lanes };
+        let job = Job { ranks, tally, items, lanes, watch };
         dispatch!(simd => self.search(simd, job, to_beat))
     }
 
     #[inline(always)]
-    fn search<S: Simd>(&mut self, simd: S, job: Job<'_>, to_beat: Option<f64>) -> [Option<Cut>; LANES] {
-        let buckets = self.fill(simd, job);
+    fn search<S: Simd>(
+        &mut self,
+        simd: S,
+        job: Job<'_>,
+        to_beat: Option<f64>,
+    ) -> Result<[Option<Cut>; LANES], Cancelled> {
+        let buckets = self.fill(simd, job)?;
         let (tally, stride) = (job.tally, job.tally.totals.len());
         let count = buckets.map_or(job.items.len(), |buckets| buckets.count);
         let sums = &mut self.sums[..(count + 1) * stride];
@@ -122,10 +132,10 @@ impl Search {
             cuts[lane] = Some(Cut { gain: gains[lane], last_left, left_weight: weights[lane] });
         }
 
-        let Some(buckets) = buckets else { return cuts };
+        let Some(buckets) = buckets else { return Ok(cuts) };
         let coarse = u32x8::load_array(simd, buckets.shift).simd_ne(0).to_bitmask() as u8;
         if coarse == 0 {
-            return cuts;
+            return Ok(cuts);
         }
         let (floors, mut doubtful) = (floors.max(0.0), 0);
         self.doubts.resize(count, 0);
@@ -141,20 +151,24 @@ impl Search {
             doubtful |= *doubts;
         }
         if doubtful != 0 {
-            self.pick(simd, job, buckets, doubtful);
-            set_bits(doubtful.into()).for_each(|lane| self.refine(job, lane, buckets, &mut cuts[lane]));
+            self.pick(simd, job, buckets, doubtful)?;
+            set_bits(doubtful.into())
+                .try_for_each(|lane| self.refine(job, lane, buckets, &mut cuts[lane]))?;
         }
-        cuts
+        Ok(cuts)
     }
 
     /// Sums the items by bucket. Without [`Buckets`], an item's bucket is the number of items below it.
     #[inline(always)]
-    fn fill<S: Simd>(&mut self, simd: S, job: Job<'_>) -> Option<Buckets> {
-        let Job { ranks, tally, items, lanes } = job;
+    fn fill<S: Simd>(&mut self, simd: S, job: Job<'_>) -> Result<Option<Buckets>, Cancelled> {
+        let Job { ranks, tally, items, lanes, watch } = job;
         let (n_rows, stride) = (items.len(), tally.totals.len());
         let moved = job.each_lane(Ranks::moved);
         let (mut buckets, mut n_sums) = (None, 0);
         for (first, block) in (0..).step_by(BLOCK).zip(items.chunks(BLOCK)) {
+            if first > 0 {
+                watch.advance(0)?;
+            }
             let keys = &mut self.keys[..block.len()];
             ranks.gather(block, lanes, keys);
             let (low, high) = rekey(simd, keys, moved);
@@ -203,12 +217,18 @@ impl Search {
                 }
             }
         }
-        buckets
+        Ok(buckets)
     }
 
     /// Collects the items in the doubtful buckets of the lanes that have a bit in `doubtful`.
     #[inline(always)]
-    fn pick<S: Simd>(&mut self, simd: S, job: Job<'_>, buckets: Buckets, doubtful: u8) {
+    fn pick<S: Simd>(
+        &mut self,
+        simd: S,
+        job: Job<'_>,
+        buckets: Buckets,
+        doubtful: u8,
+    ) -> Result<(), Cancelled> {
         // All lanes are sifted at once, through a bit for each bucket modulo 64.
         let mut sieves = [[0; LANES]; 2];
         for (bucket, &doubts) in self.doubts.iter().enumerate().filter(|(_, doubts)| **doubts != 0) {
@@ -220,6 +240,7 @@ impl Search {
         for (first, block) in (0..).step_by(BLOCK).zip(job.items.chunks(BLOCK)) {
             let keys = &mut self.keys[..block.len()];
             if job.items.len() > BLOCK {
+                job.watch.advance(0)?;
                 job.ranks.gather(block, job.lanes, keys);
                 rekey(simd, keys, job.each_lane(Ranks::moved));
             }
@@ -246,23 +267,31 @@ impl Search {
                 }
             }
         }
+        Ok(())
     }
 
     /// Tries every cut among one lane's picked items.
     #[inline(never)]
-    fn refine(&mut self, job: Job<'_>, lane: usize, buckets: Buckets, best: &mut Option<Cut>) {
+    fn refine(
+        &mut self,
+        job: Job<'_>,
+        lane: usize,
+        buckets: Buckets,
+        best: &mut Option<Cut>,
+    ) -> Result<(), Cancelled> {
         let Job { tally, items, .. } = job;
         let (low, shift, stride) = (buckets.low[lane], buckets.shift[lane], tally.totals.len());
         let (bucket, picked) = (|key: u32| ((key - low) >> shift) as usize, &mut self.picked[lane]);
         if picked.len() > 512 {
-            crate::sort::keys(picked)
+            crate::sort::watched(picked, job.watch)?
         } else {
             picked.sort_unstable()
         }
 
         let (mut open, mut keys, mut n_waiting) = (usize::MAX, [0; LANES], 0);
         self.waiting.resize(stride, Sums([0.0; LANES]));
-        for pair in picked.windows(2) {
+        for (step, pair) in picked.windows(2).enumerate() {
+            pace(job.watch, step)?;
             let (key, next) = ((pair[0] >> 32) as u32, (pair[1] >> 32) as u32);
             if bucket(key) != open {
                 open = bucket(key);
@@ -283,6 +312,7 @@ impl Search {
         if n_waiting > 0 {
             judge_together(tally, &self.waiting, &keys[..n_waiting], best);
         }
+        Ok(())
     }
 }
 
@@ -306,6 +336,7 @@ struct Job<'a> {
     tally: &'a Tally,
     items: &'a [Item],
     lanes: &'a [Lane],
+    watch: &'a dyn Watch,
 }
 
 impl Job<'_> {

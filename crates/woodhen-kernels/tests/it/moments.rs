@@ -85,7 +85,7 @@ fn column_moments_match_the_naive_ones() {
 fn classes_merge_into_the_whole_and_unknown_classes_are_skipped() {
     let matrix = dense(&cells(150_000, 0.1), 3);
     let classes: Vec<u32> = (0..50_000).map(|row| [0, 2, 0, u32::MAX][row % 4]).collect();
-    let by_class = Moments::by_class(&matrix, Rows::all(), &classes, 3);
+    let by_class = Moments::by_class(&matrix, Rows::all(), &classes, 3, &Unwatched).unwrap();
     assert_eq!(by_class[1], Moments::empty(3));
     let mut merged = Moments::empty(3);
     by_class.iter().for_each(|class| merged.merge(class));

@@ -92,7 +92,8 @@ fn the_search_finds_the_best_of_all_cuts() {
                 _ => tally.of_classes(&mut items),
             };
             for lanes in lanes.chunks(8).filter(|_| varies) {
-                let cuts = Search::default().best_cuts(&ranks, &tally, &items, lanes, None);
+                let cuts =
+                    Search::default().best_cuts(&ranks, &tally, &items, lanes, None, &Unwatched).unwrap();
                 for (lane, cut) in lanes.iter().zip(cuts) {
                     let expected = best_gain(&tally, &items, |row| cells[row * width + lane.column as usize]);
                     assert_eq!(cut.map(|cut| cut.gain), expected, "{impurity:?} on {n_rows} x {width}");

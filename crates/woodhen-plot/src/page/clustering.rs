@@ -20,7 +20,7 @@ impl Section {
     /// `data` must be the table that the model, or the pipeline that it ends, was fitted on.
     pub fn clustering(model: &impl ClusterModel, data: &Dataset) -> Result<Self> {
         let assignments = model.assignments();
-        let (profile, sizes) = (Profile::new(data, assignments)?, assignments.sizes());
+        let (profile, sizes) = (Profile::new(data, assignments)?, assignments.sizes()?);
         let mut found: Vec<usize> = (0..sizes.len()).filter(|&cluster| sizes[cluster] > 0).collect();
         let weightless =
             data.weights().map_or(0, |weights| weights.iter().filter(|weight| **weight == 0.0).count());

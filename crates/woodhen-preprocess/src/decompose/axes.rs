@@ -57,7 +57,13 @@ impl Axes {
         };
         if !has_small_scatter {
             data.check_finite(table)?;
-            return Self::of_wide(data, table, Moments::of(table, rows), origin, wanted);
+            return Self::of_wide(
+                data,
+                table,
+                Moments::watched(table, rows, data.monitor())?,
+                origin,
+                wanted,
+            );
         }
         // On few columns, reading the table takes longer than multiplying it at either precision.
         let products = if n_columns > 64 { products } else { Products::Double };
@@ -114,7 +120,7 @@ impl Axes {
     ) -> Result<Self> {
         let (n_rows, n_columns, total) = (table.n_rows(), table.n_columns(), total(&columns, origin)?);
         let centre = (origin == Origin::Mean).then_some(&columns);
-        let table = Scaled::new(table, data.weights(), centre, unit_scale(total).sqrt());
+        let table = Scaled::new(table, data.weights(), centre, unit_scale(total).sqrt(), data.monitor())?;
         let (size, monitor) = (n_rows.min(n_columns), data.monitor());
         let mut eigen =
             search(&|vectors| table.gram_times(vectors, size, monitor), size, wanted, total, monitor)?;
@@ -125,9 +131,8 @@ impl Axes {
                 transposed(&table.transposed_times(transposed(&eigen.vectors, size), width, monitor)?, width);
             let mut basis = Basis::new(n_columns, width);
             for block in images.chunks(16 * n_columns) {
-                monitor.check()?;
                 let mut block = block.to_vec();
-                basis.orthonormalise(&mut block);
+                basis.orthonormalise(&mut block, monitor)?;
                 basis.vectors.extend(block);
             }
             eigen.vectors = basis.vectors;

@@ -31,14 +31,14 @@ pub struct SparseGram {
 impl SparseGram {
     /// For the shorter side of a table that has `centre` subtracted, unless that is empty, and each row then
     /// multiplied by a factor.
-    pub fn new(table: &Sparse, centre: &[f64], factors: &[f64]) -> Self {
+    pub fn new(table: &Sparse, centre: &[f64], factors: &[f64], monitor: &Monitor) -> Result<Self> {
         let of_rows = factors.iter().map(|&factor| (1.0, factor)).collect();
         let of_columns =
             (0..table.n_columns()).map(|at| (centre.get(at).copied().unwrap_or(0.0), 1.0)).collect();
-        match table.n_columns() <= table.n_rows() {
+        Ok(match table.n_columns() <= table.n_rows() {
             true => Self { lines: table.clone(), along: of_rows, across: of_columns },
-            false => Self { lines: table.transposed(), along: of_columns, across: of_rows },
-        }
+            false => Self { lines: table.transposed_watched(monitor)?, along: of_columns, across: of_rows },
+        })
     }
 
     /// The table's rows, or its columns if those are more.

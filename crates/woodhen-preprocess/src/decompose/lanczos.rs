@@ -69,22 +69,25 @@ fn iterate(
     // The lower triangle of the matrix in that basis.
     let mut small = vec![0.0; most * most];
     let mut next = vec![0.0; block * size];
-    basis.orthonormalise(&mut next);
+    basis.orthonormalise(&mut next, monitor)?;
     for _ in 0..MOST_RESTARTS {
         let mut remainder = Vec::new();
         while basis.len() < most {
             let first = basis.len();
             basis.vectors.extend_from_slice(&next);
             next = operator(&next)?;
-            let parts =
-                basis.remove_from(&mut next, first.saturating_sub(if first == kept { kept } else { block }));
+            let parts = basis.remove_from(
+                &mut next,
+                first.saturating_sub(if first == kept { kept } else { block }),
+                monitor,
+            )?;
             for (row, parts) in
                 small[first * most..].chunks_exact_mut(most).zip(parts.chunks(parts.len() / block))
             {
                 row[basis.len() - parts.len()..basis.len()].copy_from_slice(parts);
             }
             remainder.clone_from(&next);
-            basis.orthonormalise(&mut next);
+            basis.orthonormalise(&mut next, monitor)?;
         }
         let Eigen { mut values, vectors } =
             symmetric_eigen(&small, most, monitor)?.ok_or_else(Error::unsquarable)?;
@@ -134,23 +137,23 @@ impl Basis {
     }
 
     /// Subtracts from each of `vectors` its parts along the basis from `first` on, and gives those parts.
-    fn remove_from(&self, vectors: &mut [f64], first: usize) -> Vec<f64> {
+    fn remove_from(&self, vectors: &mut [f64], first: usize, monitor: &Monitor) -> Result<Vec<f64>> {
         let (basis, count) = (self.view(&self.vectors[first * self.size..]), vectors.len() / self.size);
         if basis.n_rows() == 0 {
-            return Vec::new();
+            return Ok(Vec::new());
         }
-        let parts = product(self.view(vectors), basis.t()).parallel().to_vec();
+        let parts = product(self.view(vectors), basis.t()).parallel().to_vec_watched(monitor)?;
         product(View::new(&parts, count, basis.n_rows()), basis).scaled(-1.0).parallel().add_to(vectors);
-        parts
+        Ok(parts)
     }
 
     /// Makes `vectors` orthonormal, to each other and to the basis. One that lies in the span of those
     /// before it is replaced at random.
-    pub fn orthonormalise(&mut self, vectors: &mut [f64]) {
+    pub fn orthonormalise(&mut self, vectors: &mut [f64], monitor: &Monitor) -> Result<()> {
         vectors.chunks_exact_mut(self.size).for_each(normalise);
         // A pass that shortens a vector much leaves rounding errors behind, which the next one removes.
         for _ in 0..6 {
-            self.remove_from(vectors, 0);
+            self.remove_from(vectors, 0, monitor)?;
             let mut sound = true;
             for at in (0..vectors.len()).step_by(self.size) {
                 let (earlier, rest) = vectors.split_at_mut(at);
@@ -167,6 +170,7 @@ impl Basis {
                 break;
             }
         }
+        Ok(())
     }
 }
 

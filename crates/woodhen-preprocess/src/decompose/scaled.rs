@@ -19,26 +19,28 @@ enum Cells {
 
 impl Scaled {
     /// Each row's factor is `scale` times the root of its weight.
-    pub fn new(table: &Matrix, weights: Option<&[f64]>, centre: Option<&Moments>, scale: f64) -> Self {
+    pub fn new(
+        table: &Matrix,
+        weights: Option<&[f64]>,
+        centre: Option<&Moments>,
+        scale: f64,
+        monitor: &Monitor,
+    ) -> Result<Self> {
         let factors =
             Vec::from_iter((0..table.n_rows()).map(|row| scale * weights.map_or(1.0, |all| all[row].sqrt())));
         let cells = match (table, centre) {
             (Matrix::Sparse(table), _) => {
                 let centre = centre.map_or_else(Vec::new, Moments::means);
-                Cells::Sparse { gram: SparseGram::new(table, &centre, &factors), centre }
+                Cells::Sparse { gram: SparseGram::new(table, &centre, &factors, monitor)?, centre }
             }
             (Matrix::Dense(table), None) => Cells::Dense(table.clone()),
             (Matrix::Dense(table), Some(columns)) => {
-                let mut cells = table.clone().into_vec();
-                for row in cells.chunks_exact_mut(columns.len()) {
-                    row.iter_mut()
-                        .zip(columns.iter())
-                        .for_each(|(cell, column)| *cell = column.deviation(*cell));
-                }
-                Cells::Dense(Dense::new(cells, table.n_rows(), columns.len()))
+                let remainders = Vec::from_iter(columns.iter().map(|column| column.mean_remainder()));
+                let deviation = |cell: f64, [mean, remainder]: [f64; 2]| (cell - mean) - remainder;
+                Cells::Dense(table.mapped([&columns.means(), &remainders], monitor, deviation)?)
             }
         };
-        Self { cells, factors }
+        Ok(Self { cells, factors })
     }
 
     /// Multiplies vectors of the shorter side's `size`, which lie one after another, by that side's Gram matrix.

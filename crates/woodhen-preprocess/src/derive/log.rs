@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Block, Dataset, Error, Kind, Loadable, Matrix, Model, Registry, Result, RowTransformer, Saved,
-    Schema, Training, Transformer, TransformerModel, display::counted,
+    AnyModel, Block, Dataset, Error, Kind, Loadable, Matrix, Model, Monitor, Registry, Result,
+    RowTransformer, Saved, Schema, Training, Transformer, TransformerModel, display::counted,
 };
 use woodhen_kernels::{
     elementwise::{ln, ln_1p},
@@ -37,7 +37,7 @@ impl Curve {
     }
 
     /// The curve of every stored cell, and whether a cell may have been refused.
-    fn of_matrix(self, matrix: &Matrix) -> (Block, bool) {
+    fn of_matrix(self, matrix: &Matrix, monitor: &Monitor) -> Result<(Block, bool)> {
         // A loop for each curve, since one that chooses among them would not vectorise.
         macro_rules! map {
             ($curve:expr) => {
@@ -45,29 +45,31 @@ impl Curve {
                     Matrix::Dense(matrix) => {
                         let (mapped, refused) = matrix.mapped_watching(
                             [],
+                            monitor,
                             #[inline(always)]
                             |cpu, value, []| $curve.of(cpu, value),
                             |value| $curve.refuses(value),
-                        );
+                        )?;
                         (mapped.into(), refused)
                     }
                     Matrix::Sparse(matrix) => (
                         matrix
                             .mapped(
+                                monitor,
                                 #[inline(always)]
                                 |cpu, _, value| $curve.of(cpu, value),
-                            )
+                            )?
                             .into(),
                         true,
                     ),
                 }
             };
         }
-        match self {
+        Ok(match self {
             Self::Natural => map!(Self::Natural),
             Self::OnePlus => map!(Self::OnePlus),
             Self::Signed => map!(Self::Signed),
-        }
+        })
     }
 
     fn formula(self) -> &'static str {
@@ -174,13 +176,13 @@ impl Loadable for LogModel {
 impl TransformerModel for LogModel {
     fn transform(&self, data: &Dataset) -> Result<Dataset> {
         let (data, curve) = (self.inputs.align(data)?, self.curve);
-        let features = rewrite_blocks(&data, data.blocks(), |columns, block| {
+        let features = rewrite_blocks(&data, data.watched_blocks()?, |columns, block| {
             let matrix: Matrix = match block {
                 Block::Dense(matrix) => matrix.into(),
                 Block::Sparse(matrix) => matrix.into(),
                 other => return Ok(other),
             };
-            let (mapped, doubtful) = curve.of_matrix(&matrix);
+            let (mapped, doubtful) = curve.of_matrix(&matrix, data.monitor())?;
             if doubtful && let Some((row, at, value)) = self.refused(&matrix) {
                 return Err(curve
                     .refusal(&data.describe_row(row), value)

@@ -8,7 +8,7 @@
 use std::{collections::BinaryHeap, f64::consts::LN_2, ops::Range};
 
 use woodhen_core::{Monitor, Result};
-use woodhen_kernels::{memory, sort};
+use woodhen_kernels::{memory, sort, watch::pace};
 
 use super::tally::Tally;
 
@@ -16,7 +16,7 @@ use super::tally::Tally;
 const LEAF: usize = 16;
 
 pub(super) fn cuts(tally: &Tally, monitor: &Monitor) -> Result<Vec<f64>> {
-    let tree = Tree::new(tally);
+    let tree = Tree::new(tally, monitor)?;
     let (mut cuts, mut pending) = (Vec::new(), Vec::new());
     pending.push(0..tally.len());
     while let Some(span) = pending.pop() {
@@ -42,12 +42,13 @@ struct Tree {
 }
 
 impl Tree {
-    fn new(tally: &Tally) -> Self {
+    fn new(tally: &Tally, monitor: &Monitor) -> Result<Self> {
         let (n_classes, n_runs) = (tally.n_groups, tally.len());
         let mut running = memory::with_capacity((n_runs + 1) * (n_classes + 1));
         let mut sums = vec![0.0; n_classes + 1];
         running.extend(&sums);
-        for run in tally.weights.chunks_exact(n_classes) {
+        for (step, run) in tally.weights.chunks_exact(n_classes).enumerate() {
+            pace(monitor, step)?;
             sums.iter_mut().zip(run).for_each(|(sum, weight)| *sum += weight);
             sums[n_classes] = sums[..n_classes].iter().sum();
             running.extend(&sums);
@@ -57,10 +58,11 @@ impl Tree {
             let level = tree.strays.len();
             let nodes = 0..n_runs.div_ceil(LEAF << level);
             let strays = nodes.flat_map(|node| (0..n_classes).map(move |class| (node, class)));
-            let strays = strays.map(|(node, class)| tree.stray(level, node, class)).collect();
+            let stray = |(node, class)| pace(monitor, node).map(|()| tree.stray(level, node, class));
+            let strays = strays.map(stray).collect::<Result<_, _>>()?;
             tree.strays.push(strays);
         }
-        tree
+        Ok(tree)
     }
 
     #[inline]
@@ -169,7 +171,8 @@ mod tests {
     use super::*;
 
     fn tree(weights: Vec<f64>, n_groups: usize) -> Tree {
-        Tree::new(&Tally { lows: vec![0.0; weights.len() / n_groups], cuts: Vec::new(), weights, n_groups })
+        let tally = Tally { lows: vec![0.0; weights.len() / n_groups], cuts: Vec::new(), weights, n_groups };
+        Tree::new(&tally, &Monitor::new()).unwrap()
     }
 
     #[test]

@@ -151,7 +151,7 @@ impl Transformer for Discretize {
             Some(labels) => Groups::new(labels.indices(), labels.classes().len(), data.weights()),
             None => Groups::one(&data),
         };
-        let columns = NumericColumns::of(&data);
+        let columns = NumericColumns::of(&data)?;
         let ranges = columns.moments()?;
         let by_column = |cuts: &(dyn Fn(Cells<'_>) -> Result<Vec<f64>> + Sync)| {
             columns.each("discretising", |at, cells| {

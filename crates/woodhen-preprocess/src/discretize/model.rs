@@ -149,7 +149,7 @@ fn code_tile(cuts: &[f64], values: impl Iterator<Item = f64>, codes: &mut [u32])
     }
 }
 
-fn code_dense(matrix: &Dense, bins: &[Bins]) -> Vec<Vec<u32>> {
+fn code_dense(matrix: &Dense, bins: &[Bins], monitor: &Monitor) -> Result<Vec<Vec<u32>>> {
     #[inline(always)]
     fn code_rows<T: Float>(cells: &[T], bins: &[Bins], columns: &mut [&mut [u32]]) {
         let width = columns.len();
@@ -168,19 +168,21 @@ fn code_dense(matrix: &Dense, bins: &[Bins]) -> Vec<Vec<u32>> {
         tasks.iter_mut().zip(codes.chunks_mut(rows_per_task)).for_each(|(task, codes)| task.push(codes));
     }
     with_floats!(matrix.values(), cells => {
-        tasks.into_par_iter().zip(cells.par_chunks(rows_per_task * width)).for_each(|(mut columns, cells)| {
-            simd::vectorize(#[inline(always)] |_| code_rows(cells, bins, &mut columns))
-        })
+        let tasks = tasks.into_par_iter().zip(cells.par_chunks(rows_per_task * width));
+        tasks.try_for_each(|(mut columns, cells)| {
+            simd::vectorize(#[inline(always)] |_| code_rows(cells, bins, &mut columns));
+            monitor.check()
+        })?
     });
-    columns
+    Ok(columns)
 }
 
-fn code_sparse(matrix: &Sparse, bins: &[Bins]) -> Vec<Vec<u32>> {
-    let columns = matrix.transposed();
+fn code_sparse(matrix: &Sparse, bins: &[Bins], monitor: &Monitor) -> Result<Vec<Vec<u32>>> {
+    let columns = matrix.transposed_watched(monitor)?;
     let code = |(column, bins): (usize, &Bins)| {
         let mut codes = vec![bin(&bins.cuts, 0.0); matrix.n_rows()];
         columns.cells(column).for_each(|(row, value)| codes[row] = bin(&bins.cuts, value));
-        codes
+        monitor.check().map(|()| codes)
     };
     bins[..matrix.n_columns()].par_iter().enumerate().map(code).collect()
 }
@@ -218,12 +220,12 @@ impl TransformerModel for DiscretizeModel {
         let data = self.inputs.align(data)?;
         check_size(&data)?;
         let mut features = Features::new();
-        for (columns, block) in data.blocks() {
+        for (columns, block) in data.watched_blocks()? {
             data.monitor().check()?;
             let bins = self.bins_from(columns.start);
             let codes = match block {
-                Block::Dense(matrix) => code_dense(&matrix, bins),
-                Block::Sparse(matrix) => code_sparse(&matrix, bins),
+                Block::Dense(matrix) => code_dense(&matrix, bins, data.monitor())?,
+                Block::Sparse(matrix) => code_sparse(&matrix, bins, data.monitor())?,
                 Block::Categorical(_) | Block::Text(_) => {
                     features.keep(&data, columns);
                     continue;

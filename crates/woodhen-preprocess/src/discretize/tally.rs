@@ -4,6 +4,7 @@ use woodhen_core::{Result, check_dense_budget};
 use woodhen_kernels::{
     memory,
     sort::{self, NAN_KEY},
+    watch::pace,
 };
 
 use super::between;
@@ -33,7 +34,7 @@ impl Tally {
             }
             let mut sorted = memory::with_capacity(cells.values.len());
             sorted.extend(cells.values.iter().filter(|value| !value.is_nan()));
-            sort::floats(&mut sorted);
+            sort::watched(&mut sorted, cells.monitor)?;
             for run in sorted.chunk_by(|a, b| a == b) {
                 tally.push(run[0], [(0, run.len() as f64)].into_iter())?;
             }
@@ -91,7 +92,7 @@ impl Builder {
     }
 
     fn fill(mut self, cells: Cells<'_>, groups: &Groups<'_>) -> Result<Tally> {
-        let sorted = sort::order(cells.values);
+        let sorted = sort::order_watched(cells.values, cells.monitor)?;
         let sorted = &sorted[..sorted.partition_point(|pair| pair.key() != NAN_KEY)];
         // Looking every row up first lets the cache misses overlap.
         let rows: Vec<_> = sorted.iter().map(|pair| groups.get(cells.row(pair.index as usize))).collect();
@@ -102,6 +103,7 @@ impl Builder {
         let push_all = |tally: &mut Self, span: std::ops::Range<usize>| {
             let mut start = span.start;
             sorted[span].chunk_by(|a, b| a.key() == b.key()).try_for_each(|run| {
+                pace(cells.monitor, tally.tally.len())?;
                 start += run.len();
                 tally.push(run[0].value(), rows[start - run.len()..start].iter().copied())
             })

@@ -137,14 +137,16 @@ impl Transformer for Impute {
     fn fit(&self, data: &Dataset) -> Result<ImputeModel> {
         self.check()?;
         let data = Training::unsupervised(data)?.data;
-        let columns = NumericColumns::of(&data);
+        let columns = NumericColumns::of(&data)?;
         let moments = columns.moments()?;
         let found = match self.strategy {
             Strategy::Median => columns.summaries(|_, values, weights| {
-                Some(sort::quantiles(values, weights, &[0.5], Between::Linear)?[0])
+                Ok(sort::quantiles_watched(values, weights, &[0.5], Between::Linear, data.monitor())?
+                    .map(|found| found[0]))
             })?,
-            Strategy::MostFrequent => columns
-                .summaries(|_, values, weights| first_heaviest(count_values(values, weights).into_iter()))?,
+            Strategy::MostFrequent => columns.summaries(|_, values, weights| {
+                Ok(first_heaviest(count_values(values, weights, data.monitor())?.into_iter()))
+            })?,
             Strategy::Mean | Strategy::Constant(_) => Vec::new(),
         };
         self.model(&Census::of(&data)?, &moments, &found)

@@ -2,8 +2,8 @@ use std::{fmt, ops::Range};
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Block, Categorical, ColumnRef, Dataset, Dense, Kind, Levels, Loadable, Model, Names, Note,
-    Registry, Result, RowTransformer, Saved, Schema, SparseBuilder, TransformerModel, Value,
+    AnyModel, Block, Categorical, ColumnRef, Dataset, Dense, Kind, Levels, Loadable, Model, Monitor, Names,
+    Note, Registry, Result, RowTransformer, Saved, Schema, SparseBuilder, TransformerModel, Value,
     display::{Table, counted, number, write_notes},
 };
 use woodhen_kernels::{memory, packed};
@@ -37,15 +37,15 @@ impl ImputeModel {
         }
     }
 
-    fn filled(&self, columns: Range<usize>, block: Block) -> Result<Block> {
+    fn filled(&self, columns: Range<usize>, block: Block, monitor: &Monitor) -> Result<Block> {
         let fills = &self.numbers[columns.clone()];
         let or_fill = |cell: f64, fill: f64| if cell.is_nan() { fill } else { cell };
         Ok(match (block, self.fill_at(columns.start)) {
             (Block::Dense(matrix), _) if matrix.first_non_finite().is_some() => {
-                matrix.mapped([fills], move |cell, [fill]| or_fill(cell, fill)).into()
+                matrix.mapped([fills], monitor, move |cell, [fill]| or_fill(cell, fill))?.into()
             }
             (Block::Sparse(matrix), _) if matrix.find(f64::is_nan).is_some() => {
-                matrix.mapped(|_, column, cell| or_fill(cell, fills[column])).into()
+                matrix.mapped(monitor, |_, column, cell| or_fill(cell, fills[column]))?.into()
             }
             (Block::Categorical(cells), Value::Text(fill)) => filled_categories(&cells, fill)?.into(),
             (other, _) => other,
@@ -130,9 +130,9 @@ impl TransformerModel for ImputeModel {
     fn transform(&self, data: &Dataset) -> Result<Dataset> {
         let data = self.inputs.align(data)?;
         let mut flags = Vec::new();
-        let mut features = rewrite_blocks(&data, data.blocks(), |columns, block| {
+        let mut features = rewrite_blocks(&data, data.watched_blocks()?, |columns, block| {
             flags.extend(self.flags(columns.clone(), &block));
-            self.filled(columns, block)
+            self.filled(columns, block, data.monitor())
         })?;
         for (names, block) in flags {
             features.push_block(names, block);

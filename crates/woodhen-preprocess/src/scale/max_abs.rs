@@ -39,7 +39,7 @@ impl Transformer for MaxAbs {
 
     fn fit(&self, data: &Dataset) -> Result<ScalerModel> {
         let Training { data, inputs, .. } = Training::unsupervised(data)?;
-        model(inputs, &NumericColumns::of(&data).moments()?)
+        model(inputs, &NumericColumns::of(&data)?.moments()?)
     }
 
     fn fit_in_passes(&self, source: &Source) -> Result<ScalerModel> {

@@ -64,7 +64,7 @@ impl Transformer for MinMax {
     fn fit(&self, data: &Dataset) -> Result<ScalerModel> {
         self.check()?;
         let Training { data, inputs, .. } = Training::unsupervised(data)?;
-        self.model(inputs, &NumericColumns::of(&data).moments()?)
+        self.model(inputs, &NumericColumns::of(&data)?.moments()?)
     }
 
     fn fit_in_passes(&self, source: &Source) -> Result<ScalerModel> {

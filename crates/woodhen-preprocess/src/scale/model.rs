@@ -3,7 +3,7 @@ use std::fmt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    AnyModel, Block, ColumnRef, Dataset, Dense, Kind, Loadable, Model, Note, Registry, Result,
+    AnyModel, Block, ColumnRef, Dataset, Dense, Kind, Loadable, Model, Monitor, Note, Registry, Result,
     RowTransformer, Saved, Schema, Sparse, TransformerModel, check_dense_budget,
     display::{Table, counted, number, write_notes},
 };
@@ -139,22 +139,27 @@ impl ScalerModel {
 
     fn map(&self, data: &Dataset, formula: impl Fn(f64, [f64; 3]) -> f64 + Copy + Sync) -> Result<Dataset> {
         let data = self.inputs.align(data)?;
-        let features = rewrite_blocks(&data, data.blocks(), |columns, block| match block {
+        let features = rewrite_blocks(&data, data.watched_blocks()?, |columns, block| match block {
             // Without centres, each cell looks up one parameter instead of three.
             Block::Dense(matrix) if self.is_uncentred() => Ok(matrix
-                .mapped([&self.scales[columns]], move |cell, [scale]| formula(cell, [0.0, 0.0, scale]))
+                .mapped([&self.scales[columns]], data.monitor(), move |cell, [scale]| {
+                    formula(cell, [0.0, 0.0, scale])
+                })?
                 .into()),
             Block::Dense(matrix) => {
                 let parameters =
                     [&self.centres, &self.remainders, &self.scales].map(|all| &all[columns.clone()]);
-                Ok(matrix.mapped(parameters, formula).into())
+                Ok(matrix.mapped(parameters, data.monitor(), formula)?.into())
             }
             Block::Sparse(matrix) if self.is_uncentred() => {
                 let scales = &self.scales[columns];
-                self.map_sparse(&matrix, move |column, cell| formula(cell, [0.0, 0.0, scales[column]]))
+                self.map_sparse(&matrix, data.monitor(), move |column, cell| {
+                    formula(cell, [0.0, 0.0, scales[column]])
+                })
             }
-            Block::Sparse(matrix) => self
-                .map_sparse(&matrix, |column, cell| formula(cell, self.parameters(columns.start + column))),
+            Block::Sparse(matrix) => self.map_sparse(&matrix, data.monitor(), |column, cell| {
+                formula(cell, self.parameters(columns.start + column))
+            }),
             other => Ok(other),
         })?;
         data.with_features(features)
@@ -166,19 +171,25 @@ impl ScalerModel {
             .all(|all| reduce::position(all, |entry| entry != 0.0).is_none())
     }
 
-    fn map_sparse(&self, matrix: &Sparse, map: impl Fn(usize, f64) -> f64 + Sync + Copy) -> Result<Block> {
+    fn map_sparse(
+        &self,
+        matrix: &Sparse,
+        monitor: &Monitor,
+        map: impl Fn(usize, f64) -> f64 + Sync + Copy,
+    ) -> Result<Block> {
         let (height, width) = (matrix.n_rows(), matrix.n_columns());
         let zeros: Vec<f64> = (0..width).map(|column| map(column, 0.0)).collect();
         if zeros.iter().all(|&zero| zero == 0.0) {
-            return Ok(matrix.mapped(move |_, column, cell| map(column, cell)).into());
+            return Ok(matrix.mapped(monitor, move |_, column, cell| map(column, cell))?.into());
         }
         check_dense_budget(height, width, self.method.sparse_cure())?;
         let mut cells = memory::zeroed(height * width);
         let rows = cells.par_chunks_mut(width).enumerate().with_min_len(CELLS_PER_TASK.div_ceil(width));
-        rows.for_each(|(row, out)| {
+        rows.try_for_each(|(row, out)| {
             out.copy_from_slice(&zeros);
             matrix.cells(row).for_each(|(column, cell)| out[column] = map(column, cell));
-        });
+            monitor.check()
+        })?;
         Ok(Dense::new(cells, height, width).into())
     }
 }

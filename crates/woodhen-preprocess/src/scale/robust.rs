@@ -1,7 +1,7 @@
 use woodhen_core::{Dataset, Result, Schema, Source, Training, Transformer, settings};
 use woodhen_kernels::{
     moments::Moment,
-    sort::{Between, quantiles},
+    sort::{Between, quantiles_watched},
 };
 
 use super::model::{Method, ScalerModel, Scaling};
@@ -79,10 +79,11 @@ impl Transformer for RobustScale {
     fn fit(&self, data: &Dataset) -> Result<ScalerModel> {
         let shares = self.shares()?;
         let Training { data, inputs, .. } = Training::unsupervised(data)?;
-        let columns = NumericColumns::of(&data);
+        let columns = NumericColumns::of(&data)?;
         let moments = columns.moments()?;
-        let found =
-            columns.summaries(|_, values, weights| quantiles(values, weights, &shares, Between::Linear))?;
+        let found = columns.summaries(|_, values, weights| {
+            Ok(quantiles_watched(values, weights, &shares, Between::Linear, data.monitor())?)
+        })?;
         self.model(inputs, &moments, &found)
     }
 

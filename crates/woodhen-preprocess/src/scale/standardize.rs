@@ -72,7 +72,7 @@ impl Transformer for Standardize {
 
     fn fit(&self, data: &Dataset) -> Result<ScalerModel> {
         let Training { data, inputs, .. } = Training::unsupervised(data)?;
-        let moments = NumericColumns::of(&data).moments()?;
+        let moments = NumericColumns::of(&data)?.moments()?;
         self.model(inputs, &moments, |column, moment| at_unit_size(&data, column, moment))
     }
 

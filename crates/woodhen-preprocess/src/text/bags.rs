@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use woodhen_core::{Result, Sparse, Task, Texts};
-use woodhen_kernels::{memory, simd};
+use woodhen_core::{Monitor, Result, Sparse, Task, Texts};
+use woodhen_kernels::{memory, simd, watch::pace};
 
 use super::{
     dictionary::{Dictionary, Terms},
@@ -79,9 +79,10 @@ impl Bags {
     }
 
     /// Sorts each bag, and drops absent terms.
-    fn sort(&mut self) {
+    fn sort(&mut self, monitor: &Monitor) -> Result<()> {
         let (mut start, mut kept) = (0, 0);
-        for end in &mut self.ends {
+        for (row, end) in self.ends.iter_mut().enumerate() {
+            pace(monitor, row)?;
             let bag = sorted(&mut self.numbers[start..*end]);
             let length = bag.len();
             self.n_cells += length - bag.iter().zip(bag.iter().skip(1)).filter(|(a, b)| a == b).count();
@@ -89,6 +90,7 @@ impl Bags {
             kept += length;
             start = std::mem::replace(end, kept);
         }
+        Ok(())
     }
 }
 
@@ -180,8 +182,8 @@ impl Weighting<'_> {
     }
 
     /// The rows of all the shares of a column, whose numbers are columns already.
-    pub fn matrix(&self, mut shares: Vec<Bags>, width: usize) -> Sparse {
-        shares.par_iter_mut().for_each(Bags::sort);
+    pub fn matrix(&self, mut shares: Vec<Bags>, width: usize, monitor: &Monitor) -> Result<Sparse> {
+        shares.par_iter_mut().try_for_each(|bags| bags.sort(monitor))?;
         let n_cells = shares.iter().map(|bags| bags.n_cells).sum();
         let (mut columns, mut values) = (memory::zeroed(n_cells), memory::zeroed(n_cells));
         let mut rest = (&mut columns[..], &mut values[..]);
@@ -190,16 +192,18 @@ impl Weighting<'_> {
             .collect();
         let write_share = |(bags, (columns, values)): (Bags, (&mut [u32], &mut [f64]))| {
             let mut written = 0;
-            let write = |bag| {
+            let write = |(row, bag)| {
+                pace(monitor, row)?;
                 let length = self.write(bag, &mut columns[written..], &mut values[written..]);
                 written += length;
-                length
+                Ok(length)
             };
-            bags.iter().map(write).collect()
+            bags.iter().enumerate().map(write).collect()
         };
-        let lengths: Vec<Vec<usize>> = shares.into_par_iter().zip(outputs).map(write_share).collect();
+        let lengths: Vec<Vec<usize>> =
+            shares.into_par_iter().zip(outputs).map(write_share).collect::<Result<_>>()?;
         let mut starts = vec![0];
         lengths.iter().flatten().for_each(|length| starts.push(starts[starts.len() - 1] + length));
-        Sparse::new(width, starts, columns, values).expect("ascending columns within the width")
+        Ok(Sparse::new(width, starts, columns, values).expect("ascending columns within the width"))
     }
 }

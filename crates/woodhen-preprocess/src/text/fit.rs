@@ -4,7 +4,7 @@ use std::{cmp::Reverse, ops::Range};
 
 use rayon::prelude::*;
 use woodhen_core::{Result, Task, Texts};
-use woodhen_kernels::{linalg::unit_scale, memory};
+use woodhen_kernels::{linalg::unit_scale, memory, sort, watch::pace};
 
 use super::{
     bags::{Bags, shares},
@@ -50,9 +50,16 @@ impl Spread {
     }
 
     /// Of each of the `n_terms` terms of some rows.
-    fn of(bags: &Bags, rows: Range<usize>, n_terms: usize, weights: &Weights) -> Vec<Self> {
+    fn of(
+        bags: &Bags,
+        rows: Range<usize>,
+        n_terms: usize,
+        weights: &Weights,
+        task: &Task,
+    ) -> Result<Vec<Self>> {
         let mut tallies = vec![(usize::MAX, Self::default()); n_terms];
         for (row, bag) in rows.zip(bags.iter()) {
+            pace(task, row)?;
             let weight = weights.units.as_ref().map_or(1, |units| units[row]);
             for &number in bag {
                 let (last_row, spread) = &mut tallies[number as usize];
@@ -60,7 +67,7 @@ impl Spread {
                 *spread = spread.plus(Self { rows: is_new.into(), weight: u64::from(is_new) * weight });
             }
         }
-        tallies.into_iter().map(|tally| tally.1).collect()
+        Ok(tallies.into_iter().map(|tally| tally.1).collect())
     }
 }
 
@@ -78,9 +85,13 @@ pub fn learn(
         let bags: Vec<Bags> = shares.par_iter().map(read).collect::<Result<_>>()?;
         let mut idf = Vec::new();
         if settings.idf {
-            let spreads =
-                bags.par_iter().zip(shares).map(|(bags, rows)| Spread::of(bags, rows, buckets, weights));
-            let all = spreads.reduce_with(|a, b| a.into_iter().zip(b).map(|(a, b)| a.plus(b)).collect());
+            let spreads = bags
+                .par_iter()
+                .zip(shares)
+                .map(|(bags, rows)| Spread::of(bags, rows, buckets, weights, task));
+            let all = spreads
+                .try_reduce_with(|a, b| Ok(a.into_iter().zip(b).map(|(a, b)| a.plus(b)).collect()))
+                .transpose()?;
             idf = all
                 .unwrap_or_default()
                 .into_par_iter()
@@ -94,13 +105,13 @@ pub fn learn(
         let mut dictionary = Dictionary::of(&Terms::default());
         let bags =
             Bags::read(texts, rows.clone(), rules, task, |terms, numbers| dictionary.add(terms, numbers))?;
-        let spreads = Spread::of(&bags, rows, dictionary.terms().len(), weights);
+        let spreads = Spread::of(&bags, rows, dictionary.terms().len(), weights, task)?;
         Ok((bags, Found { terms: dictionary.into_terms(), spreads }))
     };
     let (mut bags, found): (Vec<Bags>, Vec<Found>) =
         shares.into_par_iter().map(read).collect::<Result<_>>()?;
 
-    let sightings = in_text_order(&found);
+    let sightings = in_text_order(&found, task)?;
     task.advance(0)?;
     let same =
         |a: &Sighting, b: &Sighting| a.head == b.head && (a.is_whole() || a.term(&found) == b.term(&found));
@@ -123,12 +134,14 @@ pub fn learn(
         kept.retain(|term| places.next().is_some_and(|at| (Reverse(term.1.weight), at) < first_dropped));
     }
 
+    task.advance(0)?;
     let mut columns: Vec<Vec<u32>> =
         found.iter().map(|share| vec![Dictionary::ABSENT; share.terms.len()]).collect();
     for (column, (same, _)) in (0..).zip(&kept) {
         same.iter().for_each(|one| columns[one.share as usize][one.number as usize] = column);
     }
     bags.par_iter_mut().zip(columns).for_each(|(bags, columns)| bags.renumber(&columns));
+    task.advance(0)?;
     let idf = kept.iter().filter(|_| settings.idf).map(|term| weights.idf(term.1)).collect();
     Ok((Vocabulary::new(kept.iter().map(|term| term.0[0].term(&found)).collect(), idf), bags))
 }
@@ -157,7 +170,7 @@ impl Sighting {
     }
 }
 
-fn in_text_order(found: &[Found]) -> Vec<Sighting> {
+fn in_text_order(found: &[Found], task: &Task) -> Result<Vec<Sighting>> {
     let mut sightings = memory::with_capacity(found.iter().map(|share| share.terms.len()).sum());
     for (share, Found { terms, .. }) in (0..).zip(found) {
         sightings.par_extend((0..terms.len()).into_par_iter().with_min_len(1 << 14).map(|at| {
@@ -167,9 +180,10 @@ fn in_text_order(found: &[Found]) -> Vec<Sighting> {
             Sighting { head: head.map(u64::from_be_bytes), share, number: at as u32 }
         }));
     }
-    sightings.par_sort_unstable_by(|a, b| match a.head == b.head && !a.is_whole() {
+    let in_order = |a: &Sighting, b: &Sighting| match a.head == b.head && !a.is_whole() {
         true => a.term(found).cmp(b.term(found)),
         false => a.head.cmp(&b.head),
-    });
-    sightings
+    };
+    sort::by(&mut sightings, &in_order, task)?;
+    Ok(sightings)
 }

@@ -153,7 +153,7 @@ impl TextModel {
         let (mut features, mut next) = (Features::new(), 0);
         for (((column, vocabulary), names), bags) in self.state.columns().zip(&self.names).zip(bags) {
             data.monitor().check()?;
-            let matrix = self.state.weighting(vocabulary).matrix(bags, names.len());
+            let matrix = self.state.weighting(vocabulary).matrix(bags, names.len(), data.monitor())?;
             features.keep(data, next..column).push_block(names.clone(), matrix);
             next = column + 1;
         }

@@ -9,7 +9,7 @@ pub use model::NaiveBayesModel;
 use serde::{Deserialize, Serialize};
 pub use statistics::BayesStatistics;
 pub(crate) use statistics::GatherCounts;
-use woodhen_core::{ClassWeights, Classifier, Dataset, Result, Source, settings};
+use woodhen_core::{ClassWeights, Classifier, Dataset, Monitor, Result, Source, settings};
 
 use crate::statistics::{Incremental, gather_from, share_statistics};
 
@@ -117,9 +117,13 @@ impl Incremental for NaiveBayes {
     }
 
     fn finish(&self, statistics: &BayesStatistics) -> Result<NaiveBayesModel> {
+        self.finish_watched(statistics, &Monitor::new())
+    }
+
+    fn finish_watched(&self, statistics: &BayesStatistics, monitor: &Monitor) -> Result<NaiveBayesModel> {
         settings::positive("NaiveBayes::smoothing", self.smoothing)?;
         settings::share("NaiveBayes::variance_floor", self.variance_floor)?;
-        self.estimate(statistics)
+        monitor.check().and_then(|()| self.estimate(statistics, monitor))
     }
 
     fn gathers_like(&self, other: &Self) -> bool {

@@ -4,13 +4,14 @@ use std::{fmt, ops::Range};
 
 use serde::{Deserialize, Serialize};
 use woodhen_core::{
-    ColumnRef, Dataset, Levels, Matrix, Model, Note, Result, Row, Schema,
+    ColumnRef, Dataset, Levels, Matrix, Model, Monitor, Note, Result, Row, Schema,
     display::{Table, counted, number, write_notes},
     ndarray::{Array2, ArrayView2},
 };
 use woodhen_kernels::{
     packed,
     scoring::{Gaussians, add_weighted_terms},
+    watch::pace,
 };
 
 use super::{
@@ -27,11 +28,18 @@ use crate::{
 pub(super) struct LogTable(#[serde(with = "packed")] pub Vec<f64>);
 
 impl LogTable {
-    pub fn from_fn(n_entries: usize, n_classes: usize, probability: impl Fn(usize, usize) -> f64) -> Self {
+    pub fn from_fn(
+        n_entries: usize,
+        n_classes: usize,
+        monitor: &Monitor,
+        probability: impl Fn(usize, usize) -> f64,
+    ) -> Result<Self> {
         let mut logs = Vec::with_capacity(n_entries * n_classes);
-        (0..n_entries)
-            .for_each(|entry| logs.extend((0..n_classes).map(|class| probability(entry, class).ln())));
-        Self(logs)
+        for entry in 0..n_entries {
+            pace(monitor, entry)?;
+            logs.extend((0..n_classes).map(|class| probability(entry, class).ln()));
+        }
+        Ok(Self(logs))
     }
 
     /// Adds an entry's row `times` over, or nothing if there is no such entry.

@@ -8,6 +8,7 @@ use woodhen_kernels::{
     reduce,
     scoring::add_non_zero,
     simd,
+    watch::pace,
     weights::RowWeights,
 };
 
@@ -43,14 +44,10 @@ impl BayesStatistics {
     pub(super) fn of(batch: &Dataset, variant: Variant) -> Result<Self> {
         let training = Training::labelled(batch)?;
         let (columns, classes) = (Columns::of(&training.data)?, ClassTotals::of(&training));
-        let cells =
-            columns.numbers.n_columns() + columns.categories.iter().map(|c| c.levels().len()).sum::<usize>();
-        let figures = if variant == Variant::Gaussian { size_of::<Moment>() / 8 } else { 1 };
-        check_dense_copies(figures, classes.len(), cells, "use fewer columns, categories or classes")?;
+        check_size(&training.inputs, classes.len(), variant == Variant::Gaussian)?;
         let numbers = Numbers::of(&training, &columns, variant)?;
-        let categories =
-            columns.categories.par_iter().map(|cells| category_weights(&training, cells)).collect();
-        batch.monitor().check()?;
+        let weigh = |cells| batch.monitor().check().map(|()| category_weights(&training, cells));
+        let categories = columns.categories.par_iter().map(weigh).collect::<Result<_>>()?;
         Ok(Self { inputs: training.inputs, classes, numbers, categories })
     }
 
@@ -69,12 +66,29 @@ impl BayesStatistics {
     }
 }
 
+fn check_size(inputs: &Schema, n_classes: usize, has_moments: bool) -> Result<()> {
+    let levels: usize = columns::categorical(inputs).map(|(_, levels)| levels.len()).sum();
+    let figures = if has_moments { size_of::<Moment>() / 8 } else { 1 };
+    check_dense_copies(
+        figures,
+        n_classes,
+        columns::n_numeric(inputs) + levels,
+        "use fewer columns, categories or classes",
+    )
+}
+
 impl Numbers {
     fn of(training: &Training<Labels>, columns: &Columns, variant: Variant) -> Result<Self> {
         let (matrix, labels) = (&columns.numbers, &training.target);
         if variant == Variant::Gaussian {
             let rows = Rows::all().weighted(training.data.weights());
-            let moments = Moments::by_class(matrix, rows, labels.indices(), labels.classes().len());
+            let moments = Moments::by_class(
+                matrix,
+                rows,
+                labels.indices(),
+                labels.classes().len(),
+                training.data.monitor(),
+            )?;
             // The ranges show an infinite cell, which saves a pass over the rows.
             let infinite =
                 |column: &Moment| column.min() == f64::NEG_INFINITY || column.max() == f64::INFINITY;
@@ -86,19 +100,23 @@ impl Numbers {
         columns.check(variant)?;
         Ok(match variant {
             Variant::Bernoulli => Self::Flags {
-                present: sums(training, matrix, columns::presence),
+                present: sums(training, matrix, columns::presence)?,
                 missing: match matrix.first_non_finite() {
-                    Some(_) => sums(training, matrix, |cell| f64::from(cell.is_nan())),
+                    Some(_) => sums(training, matrix, |cell| f64::from(cell.is_nan()))?,
                     None => vec![vec![0.0; matrix.n_columns()]; labels.classes().len()],
                 },
             },
-            _ => Self::Counts(sums(training, matrix, columns::count)),
+            _ => Self::Counts(sums(training, matrix, columns::count)?),
         })
     }
 }
 
 /// Each class's weighted sums of `term` of the cells, which must be zero at zero.
-fn sums(training: &Training<Labels>, matrix: &Matrix, term: impl Fn(f64) -> f64 + Copy + Sync) -> ByClass {
+fn sums(
+    training: &Training<Labels>,
+    matrix: &Matrix,
+    term: impl Fn(f64) -> f64 + Copy + Sync,
+) -> Result<ByClass> {
     let (classes, weights) = (training.target.indices(), training.data.weights());
     let (n_classes, width) = (training.target.classes().len(), matrix.n_columns());
     let per_row = match matrix {
@@ -106,24 +124,26 @@ fn sums(training: &Training<Labels>, matrix: &Matrix, term: impl Fn(f64) -> f64 
         Matrix::Dense(_) => width,
     };
     let task = |rows: std::ops::Range<usize>| {
-        let mut sums = vec![vec![0.0; width]; n_classes];
+        training.data.monitor().check()?;
+        let mut sums: ByClass = (0..n_classes).map(|_| vec![0.0; width]).collect();
         simd::vectorize(
             #[inline(always)]
             |_| {
                 for row in rows {
+                    pace(training.data.monitor(), row)?;
                     let weight = weights.of_row(row);
                     add_non_zero(matrix, row, weight, term, &mut sums[classes[row] as usize]);
                 }
+                Ok(sums)
             },
-        );
-        sums
+        )
     };
     let merge = |mut ours: ByClass, theirs: ByClass| {
         ours.iter_mut().flatten().zip(theirs.iter().flatten()).for_each(|(ours, theirs)| *ours += theirs);
         ours
     };
     // A task has its own table, so it must have several cells for each entry.
-    reduce::in_order(matrix.n_rows(), (8 * n_classes * width).max(1 << 18) / per_row.max(1), task, merge)
+    reduce::try_in_order(matrix.n_rows(), (8 * n_classes * width).max(1 << 18) / per_row.max(1), task, merge)
 }
 
 fn category_weights(training: &Training<Labels>, cells: &Categorical) -> ByClass {
@@ -146,6 +166,7 @@ impl Statistics for BayesStatistics {
         require_fit(self.is_consistent() && other.is_consistent())?;
         let (inputs, (classes, by_class)) =
             (self.inputs.union(&other.inputs)?, self.classes.union(&other.classes)?);
+        check_size(&inputs, classes.len(), matches!(self.numbers, Numbers::Moments(_)))?;
         let mut categories = Vec::new();
         for ((column, union), (ours, theirs)) in
             columns::categorical(&inputs).zip(self.categories.iter().zip(&other.categories))

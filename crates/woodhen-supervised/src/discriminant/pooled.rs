@@ -73,10 +73,10 @@ impl Pooled {
         let spreads = (0..width).map(spread).collect::<Result<Vec<_>>>()?;
         let weight: f64 = classes.totals.iter().zip(&factors).map(|(total, factor)| total * factor).sum();
         let mut covariances = vec![0.0; width * width];
-        scatters
-            .iter()
-            .zip(&factors)
-            .for_each(|(scatter, factor)| axpy(&mut covariances, factor / weight, &scatter.0));
+        for (scatter, factor) in scatters.iter().zip(&factors) {
+            monitor.check()?;
+            axpy(&mut covariances, factor / weight, &scatter.0);
+        }
         let floored =
             |(at, all): (usize, &Spread)| covariances[at * (width + 1)].max(VARIANCE_FLOOR * all.variance);
         let variances: Vec<f64> = spreads.iter().enumerate().map(floored).collect();

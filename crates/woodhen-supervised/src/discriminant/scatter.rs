@@ -34,15 +34,21 @@ pub struct ClassScatter {
     pub(super) scatters: Vec<Scatter>,
 }
 
+impl Detail {
+    fn check_size(self, n_classes: usize, width: usize) -> Result<()> {
+        let held = if self == Self::Pooled { 8 } else { 8 + 2 * n_classes };
+        let cure = "covariances need fewer columns, so add a `Pca` step or use `LogisticRegression`";
+        check_dense_copies(held, width, width, cure)
+    }
+}
+
 impl ClassScatter {
     pub(super) fn of(batch: &Dataset, detail: Detail) -> Result<Self> {
         let training = Training::labelled(batch)?;
         let (data, classes) = (&training.data, ClassTotals::of(&training));
         let (matrix, width) = ([data.matrix()?], data.n_columns());
         // Threads and the factorisation hold several more matrices of this size.
-        let held = if detail == Detail::Pooled { 8 } else { 8 + 2 * classes.len() };
-        let cure = "covariances need fewer columns, so add a `Pca` step or use `LogisticRegression`";
-        check_dense_copies(held, width, width, cure)?;
+        detail.check_size(classes.len(), width)?;
         let (what, bytes) = (
             format_args!("the means of {} classes", classes.len()),
             96.0 * classes.len() as f64 * width as f64,
@@ -89,6 +95,7 @@ impl Statistics for ClassScatter {
         let (inputs, (classes, by_class)) =
             (self.inputs.union(&other.inputs)?, self.classes.union(&other.classes)?);
         let width = inputs.n_columns();
+        self.detail.check_size(classes.len(), width)?;
         let add = |ours: &mut Scatter, theirs: &Scatter| axpy(&mut ours.0, 1.0, &theirs.0);
         if self.detail == Detail::Pooled {
             add(&mut self.scatters[0], &other.scatters[0]);

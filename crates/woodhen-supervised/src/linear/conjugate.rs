@@ -66,14 +66,15 @@ pub(super) fn ridge(
         axpy(&mut sums, -total, &origin.folded);
         sums
     };
-    let pull =
-        design.accumulate(n_rows, |row, sums| design.add_row_and_one(row, weight(row) * target[row], sums));
+    let pull = design.accumulate(n_rows, &task, |row, sums| {
+        design.add_row_and_one(row, weight(row) * target[row], sums)
+    })?;
     let times = |heading: &[f64]| {
         task.advance(1)?;
         let shift = dot(&origin.folded, heading);
-        let mut image = centred(design.accumulate(n_rows, |row, sums| {
+        let mut image = centred(design.accumulate(n_rows, &task, |row, sums| {
             design.add_row_and_one(row, weight(row) * (design.dot(row, heading) - shift), sums);
-        }));
+        })?);
         axpy(&mut image, l2, heading);
         Ok(image)
     };

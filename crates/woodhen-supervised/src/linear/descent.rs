@@ -55,11 +55,21 @@ impl Descent<'_> {
             _ => None,
         };
         let (variances, factors) = (self.columns.variances(), BTreeMap::new());
-        let mut objective =
-            Objective { problem: self, origin, loss, variances, curvatures: Vec::new(), leading, factors };
+        let mut objective = Objective {
+            problem: self,
+            origin,
+            loss,
+            variances,
+            curvatures: Vec::new(),
+            leading,
+            factors,
+            monitor,
+        };
         let task = monitor.task(self.name, self.limits.max_iter);
         let Minimum { point, iterations, converged } =
             minimise(&mut objective, norm, start, self.limits, &task)?;
+        // A cancelled search may have gone without its factors.
+        monitor.check()?;
         let notes = Vec::from_iter((!converged).then(|| not_converged(self.name, iterations)));
         Ok(Solution { model: objective.model(&point), point, iterations, notes })
     }
@@ -117,6 +127,7 @@ struct Objective<'a, F> {
     leading: Option<Leading>,
     /// Factors for curvatures that are powers of 4, which outputs and iterations share.
     factors: BTreeMap<i32, Option<Factor>>,
+    monitor: &'a Monitor,
 }
 
 impl<F> Objective<'_, F> {
@@ -190,7 +201,7 @@ impl<F: FnMut(Affine) -> Result<Loss>> Smooth for Objective<'_, F> {
         for outputs in groups {
             let rung = rung(self.curvatures[outputs[0]]);
             // Holding some weights at zero changes how the others should move, so L1 takes the diagonal.
-            let sample = problem.sample.filter(|_| problem.l1 == 0.0);
+            let sample = problem.sample.filter(|_| problem.l1 == 0.0 && self.monitor.check().is_ok());
             let factor = known.remove(&rung).unwrap_or_else(|| problem.factor(sample?, 4_f64.powi(rung)));
             match &factor {
                 Some(factor) => self.solve(factor, 4_f64.powi(rung), &outputs, weights),

@@ -175,7 +175,7 @@ impl Problem {
     fn descend(self, data: &Dataset) -> Result<LinearModel> {
         let Training { data, inputs, mut target } = Training::numeric(data)?;
         let (matrix, rows) = (data.matrix()?, Rows::all().weighted(data.weights()));
-        let (columns, spread) = (Moments::of(&matrix, rows), Moment::of(&target, rows));
+        let (columns, spread) = (Moments::watched(&matrix, rows, data.monitor())?, Moment::of(&target, rows));
         check_cells(&data, &matrix, [&columns])?;
         check_spreads(&inputs, columns.iter().chain([&spread]))?;
         target.iter_mut().for_each(|value| *value = spread.deviation(*value));

@@ -55,7 +55,7 @@ pub(super) fn solve(
         let tolerance = whole.limits.tolerance.max(if is_precise { 0.0 } else { ROUGH });
         let limits = Limits { tolerance, max_iter: whole.limits.max_iter - iterations };
         let part = data.select_columns(chosen.iter().copied())?.matrix()?;
-        let columns = Moments::of(&part, Rows::all().weighted(data.weights()));
+        let columns = Moments::watched(&part, Rows::all().weighted(data.weights()), data.monitor())?;
         let start = chosen.iter().map(|&column| weights[column]).chain([0.0]).collect();
         let descent = Descent { columns: &columns, limits, ..*whole };
         let solution = descent.solve(start, data.monitor(), |model| loss(&model, &part))?;

@@ -106,7 +106,7 @@ impl Plan {
 
     /// Glorot and Bengio's uniform weights, behind the columns' scaling.
     fn first_network(&self, data: &Dataset, matrix: &Matrix, sizes: &[usize]) -> Result<Network> {
-        let columns = Moments::of(matrix, Rows::all().weighted(data.weights()));
+        let columns = Moments::watched(matrix, Rows::all().weighted(data.weights()), data.monitor())?;
         check_cells(data, matrix, [&columns])?;
         let (mut centre, mut scales) = (vec![0.0; sizes[0]], vec![1.0; sizes[0]]);
         for (column, moment) in columns.iter().enumerate().filter(|_| self.standardize) {

@@ -3,7 +3,7 @@
 use woodhen_core::{Dataset, Error, Matrix, Monitor, Result};
 use woodhen_kernels::{
     linalg::{Cholesky, View, axpy, dot, product, symmetric_eigen},
-    matrix::transposed,
+    matrix::transposed_watched,
     moments::{Moment, Moments},
     scoring::Affine,
 };
@@ -95,7 +95,8 @@ impl Whitening {
         let directions = if size == 0 { Vec::new() } else { unit_directions(&correlations, size, monitor)? };
         drop(correlations);
         let rank = directions.len() / size.max(1);
-        let (mut basis, by_column) = (vec![0.0; width * rank], transposed(&directions, size));
+        let (mut basis, by_column) =
+            (vec![0.0; width * rank], transposed_watched(&directions, size, monitor)?);
         for (at, (&column, scale)) in varying.iter().zip(&scales).enumerate() {
             monitor.check()?;
             let entries = &by_column[at * rank..];

@@ -98,7 +98,7 @@ impl Options {
         } else {
             let cache = (self.cache_megabytes as f64 * 1e6).min(8.0 * (matrix.n_rows() as f64).powi(2));
             data.monitor().check_memory("the kernel's cache", cache, "lower `cache_megabytes`")?;
-            let moments = Moments::of(&matrix, Rows::all().weighted(data.weights()));
+            let moments = Moments::watched(&matrix, Rows::all().weighted(data.weights()), data.monitor())?;
             let kernel = self.kernel(&moments)?;
             let solver = kernel::Solver::new(self, kernel, &matrix, &moments.means(), count, &task)?;
             (Some(kernel), (0..count).into_par_iter().map(|at| solver.solve(&problem(at), costs)).collect())

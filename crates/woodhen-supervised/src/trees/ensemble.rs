@@ -217,8 +217,9 @@ impl Ensemble {
             Blend::Sum if self.is_logistic() => crate::scoring::classification(
                 &self.classes,
                 outputs.iter().flat_map(|&odds| [0.0, odds]).collect(),
+                data.monitor(),
             ),
-            Blend::Sum => crate::scoring::classification(&self.classes, outputs),
+            Blend::Sum => crate::scoring::classification(&self.classes, outputs, data.monitor()),
         }
     }
 

@@ -8,6 +8,7 @@ use woodhen_kernels::{
     memory,
     sort::{self, Pair},
     trees::{Packing, scale_to},
+    watch::pace,
 };
 
 const MOST_CLASSES: usize = u16::MAX as usize;
@@ -137,7 +138,10 @@ impl SortedColumns {
     pub fn new(matrix: &Sparse, monitor: &Monitor) -> Result<Self> {
         let stored = |row: usize| matrix.cells(row).filter(|cell| cell.1 != 0.0);
         let mut starts = vec![0; matrix.n_columns() + 2];
-        (0..matrix.n_rows()).flat_map(stored).for_each(|(column, _)| starts[column + 2] += 1);
+        for row in 0..matrix.n_rows() {
+            pace(monitor, row)?;
+            stored(row).for_each(|(column, _)| starts[column + 2] += 1);
+        }
         (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
         let mut cells = memory::zeroed(starts.pop().unwrap_or(0));
         for row in 0..matrix.n_rows() {
@@ -153,7 +157,7 @@ impl SortedColumns {
             .filter(|cells| cells.len() > 1)
             .collect::<Vec<_>>()
             .into_par_iter()
-            .try_for_each(|cells| monitor.check().map(|()| sort::pairs(cells)))?;
+            .try_for_each(|cells| monitor.check().and_then(|()| Ok(sort::watched(cells, monitor)?)))?;
         Ok(Self { starts, cells })
     }
 

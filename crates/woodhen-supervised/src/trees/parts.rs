@@ -192,10 +192,10 @@ impl Pass for GrowPart {
                 first_rows.fold(common.seed, |seed, row| random::of_row(seed, &examples.matrix, row));
         }
         let start: f64 = random::stream(common.seed, u64::MAX).random();
-        Ok((0..)
-            .map(|at| (start + f64::from(at)) / share)
-            .zip(common.grow(&examples, self.measure)?.0.trees)
-            .collect())
+        let trees = common.grow(&examples, self.measure)?.0.trees;
+        // Growing judged only this part's share of the forest.
+        examples.check_trees(self.common.trees, trees[0].bytes() as f64)?;
+        Ok((0..).map(|at| (start + f64::from(at)) / share).zip(trees).collect())
     }
 
     fn merge(&self, ours: &mut Self::Answer, theirs: Self::Answer) -> Result<()> {

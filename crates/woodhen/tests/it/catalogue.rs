@@ -152,3 +152,13 @@ pub fn noise(n_rows: usize, n_columns: usize, n_classes: usize) -> Dataset {
     let targets = (0..n_rows).map(|row| (row % n_classes) as f64);
     Dataset::from_row_major(n_columns, cells).unwrap().with_target_values(targets).unwrap()
 }
+
+/// The same table, stored as sparse.
+pub fn as_sparse(data: &Dataset) -> Dataset {
+    let (n_rows, width) = (data.n_rows(), data.n_columns());
+    let (starts, columns) =
+        ((0..=n_rows).map(|row| row * width), (0..width as u32).cycle().take(n_rows * width));
+    let cells = data.to_array().unwrap().into_iter().collect();
+    let sparse = Dataset::from_csr(width, starts.collect(), columns.collect(), cells).unwrap();
+    sparse.with_target_column("target", data.target().unwrap().clone()).unwrap()
+}

@@ -1,8 +1,8 @@
 //! Work that would exhaust memory is refused first, with the size that it would need.
 
-use woodhen::{ErrorKind, Matrix, Result, Sparse, prelude::*};
+use woodhen::{ErrorKind, Matrix, Result, Source, Sparse, eval::cross_validate_in_passes, prelude::*};
 
-use crate::catalogue::noise;
+use crate::catalogue::{as_sparse, noise};
 
 /// Each job's source text and its error, if it failed.
 macro_rules! outcomes {
@@ -37,6 +37,8 @@ fn with_ids(data: &Dataset) -> Dataset {
 fn dense_matrices_past_the_budget_are_refused() {
     let (wide, long) = (blank(40_000, 40_000, 2), noise(40_000, 1, 2));
     let (ids, many_classes) = (with_ids(&long), blank(40_000, 40_000, 20_000));
+    let diagonal =
+        GaussianMixture::new(1).covariance(Covariance::Diagonal).fit(&noise(2, 40_000, 2)).unwrap();
     assert_sized(outcomes! {
         wide.to_array(),
         MinMax::new().range(1.0, 2.0).fit_and_transform(&wide),
@@ -60,6 +62,8 @@ fn dense_matrices_past_the_budget_are_refused() {
         Mlp::new([usize::MAX; 3]).fit(&long),
         Polynomial::degree(3).fit(&noise(2, 100, 2)).unwrap().transform(&noise(4000, 100, 2)),
         learning_curve(&Knn::new(1), &long, LeaveOneOut, Accuracy, [10]),
+        Assignments::from_iter([usize::MAX / 2]).sizes(),
+        diagonal.covariances().to_array(),
     });
 }
 
@@ -179,4 +183,49 @@ fn the_greatest_limits_allocate_only_what_is_used() {
     for (job, error) in outcomes {
         assert!(error.is_none(), "{job}: {error:?}");
     }
+}
+
+#[test]
+fn a_copy_of_repeated_rows_is_refused() {
+    let dense = noise(2, 100, 2);
+    let repeated = |data: &Dataset| within(64, data).select_rows([0, 1].repeat(500)).unwrap();
+    assert_sized(outcomes! {
+        repeated(&dense).matrix(),
+        repeated(&as_sparse(&dense)).matrix(),
+        Standardize::new().fit(&repeated(&dense)),
+    });
+}
+
+/// The rows of `data` in batches of `size`.
+fn in_batches(data: &Dataset, size: usize, kibibytes: u64) -> Source {
+    let data = data.clone();
+    let batch =
+        |data: &Dataset, first: usize, size: usize| data.select_rows((first..data.n_rows()).take(size));
+    let open =
+        move || Ok(Vec::from_iter((0..data.n_rows()).step_by(size).map(|first| batch(&data, first, size))));
+    Source::from_batches(open).with_monitor(Monitor::new().memory_limit(kibibytes << 10))
+}
+
+#[test]
+fn what_passes_add_up_is_refused() {
+    let (wide, long) = (in_batches(&noise(40, 60, 2), 40, 300), in_batches(&noise(4000, 2, 2), 40, 300));
+    let folds = Column::categorical((0..40).map(|row| row % 10));
+    let folded = in_batches(&noise(40, 60, 2).with_column("fold", folds).unwrap(), 40, 300);
+    assert!(Ridge::new(1.0).fit_in_passes(&wide).is_ok());
+    assert_sized(outcomes! {
+        RobustScale::new().fit_in_passes(&wide),
+        RandomForest::new().trees(2000).fit_in_passes(&long),
+        cross_validate_in_passes(&Ridge::new(1.0), &folded, FoldColumn::new("fold")),
+    });
+}
+
+#[test]
+fn batches_that_each_bring_new_classes_and_categories_are_refused() {
+    // Each batch alone needs little, but the table of all classes and categories is their product.
+    let classes = Dataset::from_columns([("id", Column::categorical(vec!["a"; 60_000]))]).unwrap();
+    let categories = Dataset::from_columns([("id", Column::categorical(0..20_000))]).unwrap();
+    let classes = classes.with_labels((0..60_000).map(|row| row / 2)).unwrap();
+    let gather = |data: &Dataset| NaiveBayes::new().gather(data).unwrap();
+    let others = gather(&categories.with_labels(vec![0; 20_000]).unwrap());
+    assert_sized(outcomes! { gather(&classes).merge(&others), });
 }

@@ -53,7 +53,8 @@ impl Clustered {
             Rows::all().weighted(self.data.weights()),
             &self.clusters,
             self.n_clusters,
-        );
+            self.data.monitor(),
+        )?;
         Ok((matrix, moments))
     }
 

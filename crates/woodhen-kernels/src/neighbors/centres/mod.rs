@@ -70,11 +70,11 @@ impl CentreSearch {
         }
     }
 
-    fn coded(&self) -> Option<&CodedRows> {
+    fn coded(&self, watch: &dyn Watch) -> Result<Option<&CodedRows>, Cancelled> {
         // Not made inside `get_or_init`: while that waits, rayon may run a task on this thread that asks again.
         let is_wanted = self.coded.get().is_none() && matches!(self.sites.matrix, Matrix::Dense(_));
-        let made = is_wanted.then(|| CodedRows::new(&self.sites)).flatten();
-        self.coded.get_or_init(|| made).as_ref()
+        let made = if is_wanted { CodedRows::new(&self.sites, watch)? } else { None };
+        Ok(self.coded.get_or_init(|| made).as_ref())
     }
 
     /// The rows.
@@ -147,10 +147,10 @@ impl CentreSearch {
         let (metric, count, cells) = (&self.sites.metric, candidates.n_rows(), widened(candidates));
         assert!((1..=BATCH).contains(&count));
         let is_sparse = matches!(self.matrix(), Matrix::Sparse(_));
-        let products = is_sparse.then(|| AllProducts::new(candidates, metric));
+        let products = is_sparse.then(|| AllProducts::new(candidates, metric, watch)).transpose()?;
         let screen =
             (!is_sparse && candidates.n_columns() <= FEW).then(|| Screen::new(candidates, metric)).flatten();
-        let coded = if screen.is_none() { self.coded() } else { None };
+        let coded = if screen.is_none() { self.coded(watch)? } else { None };
         let coded = coded.map(|coded| (coded, coded.panel(candidates, &Vec::from_iter(0..count as u32))));
         let task = |(task, takers): (usize, &mut [u16])| {
             watch.advance(0)?;
@@ -215,13 +215,13 @@ impl CentreTracker<'_> {
         let sites = &self.search.sites;
         if self.fresh_searches > 0 && centres.n_rows().max(centres.n_columns()) <= FEW {
             self.fresh_searches -= 1;
-        } else if let Some(coded) = self.search.coded() {
+        } else if let Some(coded) = self.search.coded(watch)? {
             let bounds = self.bounds.get_or_insert_with(|| Bounds::new(sites, coded, centres));
             let (moves, meetings) = bounds.update(sites, coded, centres, &mut self.labels, watch)?;
             self.meetings += meetings;
             return Ok(joined(&moves));
         }
-        let labeller = Labeller::new(&sites.matrix, centres, &sites.metric);
+        let labeller = Labeller::new(&sites.matrix, centres, &sites.metric, watch)?;
         let task_rows = labeller.task_rows();
         let task = |(task, labels): (usize, &mut [u32])| {
             watch.advance(0)?;

@@ -11,7 +11,7 @@ use crate::{
     distance::{Block, Metric, SparseRow},
     matrix::{Dense, Floats, Matrix, Sparse},
     memory,
-    watch::{Cancelled, Watch},
+    watch::{Cancelled, Unwatched, Watch},
     with_floats,
 };
 
@@ -34,7 +34,8 @@ pub fn nearest_centres(
     metric: &Metric,
     watch: &dyn Watch,
 ) -> Result<Option<Vec<u32>>, Cancelled> {
-    let (labeller, mut labels) = (Labeller::new(rows, centres, metric), memory::zeroed(rows.n_rows()));
+    let (labeller, mut labels) =
+        (Labeller::new(rows, centres, metric, watch)?, memory::zeroed(rows.n_rows()));
     let task_rows = labeller.task_rows();
     let task = |(task, labels)| watch.advance(0).map(|()| labeller.label(task * task_rows, labels));
     let tasks = labels.par_chunks_mut(task_rows).enumerate().map(task);
@@ -53,7 +54,8 @@ pub struct CentreFinder<'a> {
 impl<'a> CentreFinder<'a> {
     /// Lays the centres out.
     pub fn new(centres: &'a Dense, metric: Metric) -> Self {
-        let products = takes_sparse(&metric).then(|| AllProducts::new(centres, &metric));
+        let products = takes_sparse(&metric)
+            .then(|| AllProducts::new(centres, &metric, &Unwatched).expect("nobody can cancel"));
         Self { metric, exact: Exact::new(centres), products, keys: vec![0.0; centres.n_rows()] }
     }
 
@@ -132,7 +134,12 @@ pub(super) struct Labeller<'a> {
 }
 
 impl<'a> Labeller<'a> {
-    pub fn new(rows: &'a Matrix, centres: &'a Dense, metric: &'a Metric) -> Self {
+    pub fn new(
+        rows: &'a Matrix,
+        centres: &'a Dense,
+        metric: &'a Metric,
+        watch: &dyn Watch,
+    ) -> Result<Self, Cancelled> {
         assert_eq!(rows.n_columns(), centres.n_columns());
         let route = match rows {
             Matrix::Dense(rows) => {
@@ -141,10 +148,10 @@ impl<'a> Labeller<'a> {
             }
             Matrix::Sparse(rows) => {
                 assert!(takes_sparse(metric));
-                Route::Sparse(rows, AllProducts::new(centres, metric))
+                Route::Sparse(rows, AllProducts::new(centres, metric, watch)?)
             }
         };
-        Self { route, metric, count: centres.n_rows() }
+        Ok(Self { route, metric, count: centres.n_rows() })
     }
 
     /// Enough rows to be worth handing to another thread.

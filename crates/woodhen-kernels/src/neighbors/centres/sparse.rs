@@ -11,6 +11,7 @@ use crate::{
     linalg::dot,
     matrix::{Dense, Floats},
     memory::Aligned,
+    watch::{Cancelled, Watch},
 };
 
 /// A Euclidean key from products that is below this share of the two norms has lost too many digits.
@@ -81,18 +82,19 @@ pub(super) struct AllProducts<'a> {
 }
 
 impl<'a> AllProducts<'a> {
-    pub fn new(centres: &'a Dense, metric: &Metric) -> Self {
+    pub fn new(centres: &'a Dense, metric: &Metric, watch: &dyn Watch) -> Result<Self, Cancelled> {
         let (products, count, width) =
             (Products::new(centres, metric), centres.n_rows(), centres.n_columns());
         let stride = if count <= 2 { 2 } else { count.next_multiple_of(8) };
         let (mut across, piece) = (Aligned::zeroed(stride * width), ((1 << 16) / stride).max(8));
-        across.par_chunks_mut(piece * stride).enumerate().for_each(|(nth, out)| {
+        across.par_chunks_mut(piece * stride).enumerate().try_for_each(|(nth, out)| {
             for centre in 0..count {
                 let values = &products.centre(centre)[nth * piece..];
                 out.chunks_exact_mut(stride).zip(values).for_each(|(cells, &value)| cells[centre] = value);
             }
-        });
-        Self { products, across, stride }
+            watch.advance(0)
+        })?;
+        Ok(Self { products, across, stride })
     }
 
     #[inline(always)]

@@ -12,6 +12,7 @@ use crate::{
     matrix::Dense,
     memory::{self, Aligned},
     simd::{Cpu, Level, prefetch},
+    watch::{Cancelled, Watch, pace},
 };
 
 /// The rows that are scored together, and the centres in a vector.
@@ -60,23 +61,26 @@ pub(super) struct Leaders {
 
 impl CodedRows {
     /// None if the rows cannot be coded.
-    pub fn new(sites: &Sites) -> Option<Self> {
+    pub fn new(sites: &Sites, watch: &dyn Watch) -> Result<Option<Self>, Cancelled> {
         let (n_rows, width) = (sites.len(), sites.matrix.n_columns());
         if n_rows < 2 * BATCH || !(1..=MAX_COLUMNS).contains(&width) {
-            return None;
+            return Ok(None);
         }
         // Bounds are kept over many iterations, so the finest code pays best.
-        let (frame, code) = (Frame::new(sites)?, *Code::choices(Level::active()).last()?);
+        let Some((frame, &code)) = Frame::new(sites).zip(Code::choices(Level::active()).last()) else {
+            return Ok(None);
+        };
         let n_words = width.div_ceil(code.columns_per_word());
         let (mut words, mut summaries) =
             (Aligned::<i32>::zeroed(n_rows * n_words), memory::zeroed::<[f32; 3]>(n_rows));
         let rows = words.par_chunks_exact_mut(n_words).zip(&mut summaries).enumerate();
-        rows.with_min_len(256).for_each_init(Encoder::default, |encoder, (row, (words, out))| {
+        rows.with_min_len(256).try_for_each_init(Encoder::default, |encoder, (row, (words, out))| {
             let summary = encoder.encode(&frame, code, sites.dense_row(row));
             words.copy_from_slice(&encoder.words()[..n_words]);
             *out = [summary.scale, summary.norm, summary.residual];
-        });
-        Some(Self { slack: frame.slack(code), frame, code, n_words, words, summaries })
+            pace(watch, row)
+        })?;
+        Ok(Some(Self { slack: frame.slack(code), frame, code, n_words, words, summaries }))
     }
 
     /// How many rows ahead codes are fetched: enough work to hide the wait for memory.

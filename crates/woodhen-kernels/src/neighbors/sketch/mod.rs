@@ -28,7 +28,7 @@ use crate::{
     distance::Metric,
     memory::{self, Aligned},
     simd::Level,
-    watch::Unwatched,
+    watch::{Cancelled, Watch},
 };
 
 /// What a 32-bit word of a code holds.
@@ -96,23 +96,33 @@ struct Strip<'a> {
 
 impl Sketch {
     /// The coarsest sketch that rules out enough to be faster than the next.
-    pub fn if_it_pays(sites: &Sites) -> Option<Self> {
+    pub fn if_it_pays(sites: &Sites, watch: &dyn Watch) -> Result<Option<Self>, Cancelled> {
         let (n_sites, width) = (sites.len(), sites.matrix.n_columns());
         let fits = n_sites >= 64 && n_sites.saturating_mul(width) >= 8192 && width <= encode::MAX_COLUMNS;
         if !(fits && matches!(sites.metric, Metric::Euclidean | Metric::Cosine)) {
-            return None;
+            return Ok(None);
         }
-        let (frame, level) = (Frame::new(sites)?, Level::active());
+        let Some(frame) = Frame::new(sites) else { return Ok(None) };
+        let level = Level::active();
         let codes = Code::choices(level);
-        codes.iter().enumerate().find_map(|(at, &code)| {
-            let sketch = Self::new(sites, frame.clone(), level, code);
+        for (at, &code) in codes.iter().enumerate() {
+            let sketch = Self::new(sites, frame.clone(), level, code, watch)?;
             // A finer code takes twice as long, and exact tiles some ten times.
             let next_costs = if at + 1 < codes.len() { 1 } else { 12 };
-            sketch.passes_trial(sites, next_costs * sketch.scan_cost() + 16).then_some(sketch)
-        })
+            if sketch.passes_trial(sites, next_costs * sketch.scan_cost() + 16, watch)? {
+                return Ok(Some(sketch));
+            }
+        }
+        Ok(None)
     }
 
-    fn new(sites: &Sites, frame: Frame, level: Level, code: Code) -> Self {
+    fn new(
+        sites: &Sites,
+        frame: Frame,
+        level: Level,
+        code: Code,
+        watch: &dyn Watch,
+    ) -> Result<Self, Cancelled> {
         let (n_sites, strip_len) = (sites.len(), sweep::strip_len(level));
         let n_words = sites.matrix.n_columns().div_ceil(code.columns_per_word());
         let n_strips = n_sites.div_ceil(strip_len);
@@ -121,7 +131,7 @@ impl Sketch {
         let kept = 1.0 - frame.slack(code);
         let strips = words.par_chunks_exact_mut(n_words * strip_len);
         let strips = strips.zip(summaries.par_chunks_exact_mut(4 * strip_len)).enumerate();
-        strips.with_min_len(1 + 8192 / (n_words * strip_len)).for_each_init(
+        strips.with_min_len(1 + 8192 / (n_words * strip_len)).try_for_each_init(
             Encoder::default,
             |encoder, (strip, (words, summaries))| {
                 summaries[3 * strip_len..].fill(f32::INFINITY);
@@ -138,9 +148,10 @@ impl Sketch {
                         .zip(summary)
                         .for_each(|(all, one)| all[place] = one);
                 }
+                watch.advance(0)
             },
-        );
-        Self { level, code, frame, n_sites, n_words, strip_len, words, summaries }
+        )?;
+        Ok(Self { level, code, frame, n_sites, n_words, strip_len, words, summaries })
     }
 
     pub fn name(&self) -> &'static str {
@@ -163,7 +174,7 @@ impl Sketch {
     }
 
     /// Whether a few of the sites, as queries, settle no more than `allowance` each in vain.
-    fn passes_trial(&self, sites: &Sites, allowance: usize) -> bool {
+    fn passes_trial(&self, sites: &Sites, allowance: usize, watch: &dyn Watch) -> Result<bool, Cancelled> {
         const QUERIES: usize = 6;
         let width = self.frame.width();
         let mut queries = vec![0.0; QUERIES * width];
@@ -172,10 +183,10 @@ impl Sketch {
         }
         let goal = Goal::new(Reach::Nearest(6), &sites.metric, self.n_sites);
         let mut collectors: [Collector; QUERIES] = Default::default();
-        let mut round = Round::new(sites, &queries, &mut collectors, goal, &Unwatched);
+        let mut round = Round::new(sites, &queries, &mut collectors, goal, watch);
         let mut probes = Probes::default();
-        self.search(&mut round, &mut probes, 3 * allowance).expect("nobody can cancel");
-        probes.wasted() <= QUERIES * allowance
+        self.search(&mut round, &mut probes, 3 * allowance)?;
+        Ok(probes.wasted() <= QUERIES * allowance)
     }
 
     #[inline(always)]

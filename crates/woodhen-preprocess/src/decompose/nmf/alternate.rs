@@ -6,6 +6,7 @@ use woodhen_kernels::{
     linalg::{Real, View, dot, product},
     matrix::{Float, Floats},
     reduce::added,
+    watch::pace,
     weights::RowWeights,
     with_floats,
 };
@@ -34,9 +35,9 @@ pub enum Cells {
 
 impl Cells {
     /// A table with no gaps, whose cells are of about this `size`.
-    pub fn complete(table: Matrix, size: f64) -> Self {
-        match table {
-            Matrix::Sparse(table) => Self::Sparse(table.clone(), table.transposed()),
+    pub fn complete(table: Matrix, size: f64, monitor: &Monitor) -> Result<Self> {
+        Ok(match table {
+            Matrix::Sparse(table) => Self::Sparse(table.clone(), table.transposed_watched(monitor)?),
             // Products of such numbers would leave the range of `f32`.
             Matrix::Dense(table)
                 if matches!(table.values(), Floats::F32(_)) && !(1e-12..1e12).contains(&size) =>
@@ -44,7 +45,7 @@ impl Cells {
                 Self::Dense(Dense::new(table.clone().into_vec(), table.n_rows(), table.n_columns()))
             }
             Matrix::Dense(table) => Self::Dense(table),
-        }
+        })
     }
 }
 
@@ -169,11 +170,13 @@ impl Problem<'_> {
         width: usize,
     ) -> Result<f64> {
         let improve = |problem: &mut OneRow, (at, row): (usize, &mut [f64])| {
-            self.monitor.check()?;
-            let cells = known
-                .cells(at)
-                .map(|(other, cell)| (cell, &held[other * width..][..width], weights.of_row(other)));
+            // One column may have millions of cells, each of which costs the square of the width.
+            let heeded =
+                known.cells(at).enumerate().take_while(|&(step, _)| pace(self.monitor, step).is_ok());
+            let cells = heeded
+                .map(|(_, (other, cell))| (cell, &held[other * width..][..width], weights.of_row(other)));
             let ridge = self.ridge * problem.observe(cells, self.ridge);
+            self.monitor.check()?;
             problem.descend(row, SWEEPS_WITH_GAPS);
             let fitted: f64 = problem.gram.chunks_exact(width).zip(&*row).map(|(g, w)| w * dot(g, row)).sum();
             Ok(2.0 * dot(&problem.products, row) - fitted + ridge * dot(row, row))

@@ -8,11 +8,12 @@ mod start;
 use alternate::{Cells, Problem};
 pub use model::NmfModel;
 use woodhen_core::{
-    Dataset, Error, Matrix, Result, Sparse, Training, Transformer, check_dense_budget, settings,
+    Dataset, Error, Matrix, Monitor, Result, Sparse, Training, Transformer, check_dense_budget, settings,
 };
 use woodhen_kernels::{
     matrix::Floats,
     moments::{Moment, Moments, Rows},
+    watch::pace,
     weights::RowWeights,
 };
 
@@ -112,13 +113,16 @@ impl Transformer for Nmf {
         let Training { data, inputs, .. } = Training::unsupervised(data)?;
         self.check(&data)?;
         let (table, width, weights) = (data.matrix()?, self.n_components, data.weights());
-        let mut columns = Moments::of(&table, Rows::all().weighted(weights));
+        let mut columns = Moments::watched(&table, Rows::all().weighted(weights), data.monitor())?;
         if columns.iter().any(|column| column.min() < 0.0 || column.max() == f64::INFINITY) {
             check_cells(&data, &table)?;
         }
         let has_gaps = self.zeros_are_missing || columns.iter().any(|column| column.count() < data.n_rows());
-        let known = has_gaps.then(|| known_cells(&table, self.zeros_are_missing)).transpose()?;
-        let known = known.map(|rows| (rows.transposed(), rows));
+        let known =
+            has_gaps.then(|| known_cells(&table, self.zeros_are_missing, data.monitor())).transpose()?;
+        let known = known
+            .map(|rows| rows.transposed_watched(data.monitor()).map(|columns| (columns, rows)))
+            .transpose()?;
         if let Some((by_column, _)) = &known {
             columns = known_moments(by_column, weights);
         }
@@ -134,7 +138,7 @@ impl Transformer for Nmf {
             Some((by_column, by_row)) => Cells::Known(by_row, by_column),
             None => {
                 start::from_singular_vectors(&data, &table, &mut factors)?;
-                Cells::complete(table, size)
+                Cells::complete(table, size, data.monitor())?
             }
         };
         // Only ratios of weights matter, and at a mean of 1 they suit `f32` products.
@@ -205,13 +209,14 @@ fn check_cells(data: &Dataset, table: &Matrix) -> Result<()> {
 }
 
 /// The cells that are not missing, with any zeros among them stored.
-fn known_cells(table: &Matrix, zeros_are_missing: bool) -> Result<Sparse> {
+fn known_cells(table: &Matrix, zeros_are_missing: bool, monitor: &Monitor) -> Result<Sparse> {
     let (mut starts, mut columns, mut values, mut buffer) = (vec![0], Vec::new(), Vec::new(), Vec::new());
     if matches!(table, Matrix::Sparse(_)) && !zeros_are_missing {
         let cure = "impute the missing cells, or set `zeros_are_missing` if the zeros are unknown too";
         check_dense_budget(table.n_rows(), table.n_columns(), cure)?;
     }
     for row in 0..table.n_rows() {
+        pace(monitor, row)?;
         read_known(table, row, zeros_are_missing, &mut buffer);
         columns.extend(buffer.iter().map(|cell| cell.0 as u32));
         values.extend(buffer.iter().map(|cell| cell.1));

@@ -33,6 +33,7 @@ pub fn from_singular_vectors(data: &Dataset, table: &Matrix, factors: &mut Facto
         (half_lengths(&left, count, data.weights()), half_lengths(&right, count, None));
     let mean_weight = data.total_weight() / table.n_columns() as f64;
     for at in (0..count).filter(|&at| axes.squares[at] > 1e-12 * axes.squares[0]) {
+        data.monitor().check()?;
         let size = |half: usize| left_lengths[at][half] * right_lengths[at][half];
         let (half, sign) = if size(0) >= size(1) { (0, 1.0) } else { (1, -1.0) };
         if size(half) > 0.0 {

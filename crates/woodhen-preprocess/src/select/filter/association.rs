@@ -35,9 +35,11 @@ impl Coded {
 
     pub fn target(data: &Dataset, target: Target, bins: usize) -> Result<Self> {
         match target {
-            Target::Numbers(values) => {
-                Self::binned(Cells { values: &values, rows: None }, &Groups::one(data), bins)
-            }
+            Target::Numbers(values) => Self::binned(
+                Cells { values: &values, rows: None, monitor: data.monitor() },
+                &Groups::one(data),
+                bins,
+            ),
             Target::Classes(labels) => Ok(Self::new(labels.indices().to_vec(), labels.classes().len())),
         }
     }
@@ -62,7 +64,7 @@ pub(super) fn each_coded<R: Send>(
     bins: usize,
     visit: impl Fn(Coded) -> R + Sync,
 ) -> Result<Vec<R>> {
-    let (numeric, rows) = (NumericColumns::of(data), Groups::one(data));
+    let (numeric, rows) = (NumericColumns::of(data)?, Groups::one(data));
     numeric.moments()?;
     let binned =
         numeric.each("scoring features", |_, cells| Ok(Some(visit(Coded::binned(cells, &rows, bins)?))))?;

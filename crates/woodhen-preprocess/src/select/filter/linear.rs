@@ -2,7 +2,9 @@
 
 use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, FisherSnedecor};
-use woodhen_core::{Block, Categorical, Dataset, Dense, Error, Labels, Matrix, Result, check_dense_budget};
+use woodhen_core::{
+    Block, Categorical, Dataset, Dense, Error, Labels, Matrix, Monitor, Result, check_dense_budget,
+};
 use woodhen_kernels::{
     matrix::Float,
     moments::{Moment, Moments, Rows},
@@ -65,7 +67,7 @@ enum Piece {
 /// Calls `measure` with each piece and the position of its first column, and joins the results.
 fn by_piece<T>(data: &Dataset, measure: impl Fn(usize, Piece) -> Result<Vec<T>>) -> Result<Vec<T>> {
     let (mut all, task) = (Vec::new(), data.monitor().task("scoring features", data.n_columns()));
-    for (columns, block) in data.blocks() {
+    for (columns, block) in data.watched_blocks()? {
         let piece = match block {
             Block::Dense(matrix) => Piece::Numbers(matrix.into()),
             Block::Sparse(matrix) => Piece::Numbers(matrix.into()),
@@ -98,7 +100,7 @@ fn check_columns(data: &Dataset, first: usize, matrix: &Matrix, moments: &[Momen
 }
 
 fn checked_moments(data: &Dataset, first: usize, matrix: &Matrix) -> Result<Moments> {
-    let moments = Moments::of(matrix, Rows::all().weighted(data.weights()));
+    let moments = Moments::watched(matrix, Rows::all().weighted(data.weights()), data.monitor())?;
     check_columns(data, first, matrix, &moments).map(|()| moments)
 }
 
@@ -148,7 +150,7 @@ pub(super) fn measures(
             check_scatter(&moment, || data.target_name().unwrap_or_default().into())?;
             by_piece(data, |first, piece| match piece {
                 Piece::Numbers(matrix) => {
-                    Ok(by_line(data, &matrix, &checked_moments(data, first, &matrix)?, values, &moment))
+                    by_line(data, &matrix, &checked_moments(data, first, &matrix)?, values, &moment)
                 }
                 Piece::Categories(cells) => {
                     Ok(vec![Explained::by_groups(by_level(&cells, data, |row| values[row]).iter()).0])
@@ -162,8 +164,13 @@ pub(super) fn measures(
 fn by_classes(data: &Dataset, first: usize, matrix: &Matrix, labels: &Labels) -> Result<Vec<Explained>> {
     let (n_classes, width) = (labels.classes().len(), matrix.n_columns());
     check_dense_budget(n_classes * size_of::<Moment>() / 8, width, "use fewer columns or classes")?;
-    let classes =
-        Moments::by_class(matrix, Rows::all().weighted(data.weights()), labels.indices(), n_classes);
+    let classes = Moments::by_class(
+        matrix,
+        Rows::all().weighted(data.weights()),
+        labels.indices(),
+        n_classes,
+        data.monitor(),
+    )?;
     let column = |at: usize| Explained::by_groups(classes.iter().map(move |class| &class[at]));
     let (explained, all): (_, Vec<Moment>) = (0..width).into_par_iter().with_min_len(256).map(column).unzip();
     check_columns(data, first, matrix, &all).map(|()| explained)
@@ -176,9 +183,9 @@ fn by_line(
     columns: &[Moment],
     values: &[f64],
     target: &Moment,
-) -> Vec<Explained> {
+) -> Result<Vec<Explained>> {
     if target.is_constant() {
-        return vec![Explained::default(); columns.len()];
+        return Ok(vec![Explained::default(); columns.len()]);
     }
     // The target is scaled to a scatter of 1, so that no product can overflow.
     let scaled: Vec<f64> =
@@ -190,14 +197,23 @@ fn by_line(
         |column: &Moment| matches!(matrix, Matrix::Sparse(_)) && (column.min()..=column.max()).contains(&0.0);
     let origins: Vec<f64> =
         columns.iter().map(|column| if from_zero(column) { 0.0 } else { column.mean() }).collect();
-    let products = column_sums(matrix, &origins, &weighted, |cell| if cell.is_nan() { 0.0 } else { cell });
+    let products =
+        column_sums(
+            matrix,
+            &origins,
+            &weighted,
+            data.monitor(),
+            |cell| if cell.is_nan() { 0.0 } else { cell },
+        )?;
     let has_gaps = columns.iter().any(|column| column.count() < values.len());
     let over_gaps = |factors: &[f64]| match has_gaps {
-        true => column_sums(matrix, &vec![0.0; columns.len()], factors, |cell| f64::from(cell.is_nan())),
-        false => vec![0.0; columns.len()],
+        true => column_sums(matrix, &vec![0.0; columns.len()], factors, data.monitor(), |cell| {
+            f64::from(cell.is_nan())
+        }),
+        false => Ok(vec![0.0; columns.len()]),
     };
     let squares: Vec<f64> = weighted.iter().zip(&scaled).map(|(a, b)| a * b).collect();
-    let (lost_sums, lost_squares) = (over_gaps(&weighted), over_gaps(&squares));
+    let (lost_sums, lost_squares) = (over_gaps(&weighted)?, over_gaps(&squares)?);
     let rounding = values.len() as f64 * f64::EPSILON;
     let line = |(at, column): (usize, &Moment)| {
         let scatter = 1.0 - lost_squares[at] - lost_sums[at].powi(2) / column.weight();
@@ -208,7 +224,7 @@ fn by_line(
         let explained = ((covariation / column.scatter().sqrt()).powi(2) / scatter).min(1.0);
         Explained { explained, rest: 1.0 - explained, parameters: 1, weight: column.weight() }
     };
-    columns.iter().enumerate().map(line).collect()
+    Ok(columns.iter().enumerate().map(line).collect())
 }
 
 /// For each column, the sum over its stored cells of `term(cell - origin)` times the row's factor.
@@ -216,8 +232,9 @@ fn column_sums(
     matrix: &Matrix,
     origins: &[f64],
     factors: &[f64],
+    monitor: &Monitor,
     term: impl Fn(f64) -> f64 + Sync + Copy,
-) -> Vec<f64> {
+) -> Result<Vec<f64>> {
     #[inline(always)]
     fn add_rows<T: Float>(
         sums: &mut [f64],
@@ -240,6 +257,7 @@ fn column_sums(
         })
     };
     let task = |rows: std::ops::Range<usize>| {
+        monitor.check()?;
         let mut sums = vec![0.0; width];
         match matrix {
             Matrix::Dense(matrix) => add_dense(&mut sums, matrix, rows),
@@ -247,10 +265,10 @@ fn column_sums(
                 matrix.cells(row).for_each(|(at, cell)| sums[at] += factors[row] * term(cell - origins[at]));
             }),
         }
-        sums
+        Ok(sums)
     };
     let per_row =
         if let Matrix::Sparse(matrix) = matrix { matrix.values().len() / factors.len() } else { width };
 
-    reduce::in_order(factors.len(), (16 * width).max(1 << 17) / per_row.max(1), task, reduce::added)
+    reduce::try_in_order(factors.len(), (16 * width).max(1 << 17) / per_row.max(1), task, reduce::added)
 }

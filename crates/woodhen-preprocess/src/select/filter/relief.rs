@@ -89,7 +89,7 @@ impl ReliefF {
         data.monitor().check_memory(format_args!("{neighbors} neighbours a row"), bytes, "use fewer")?;
         let contrast = Contrast::new(data, target);
         let task = data.monitor().task("ReliefF", sample.len() * contrast.pools.len());
-        let mut sums = Sums::new(&matrix, &inputs);
+        let mut sums = Sums::new(&matrix, &inputs, &Moments::watched(&matrix, Rows::all(), &task)?);
         for (pool, members) in contrast.pools.iter().enumerate() {
             let index = Index::watched(
                 data.select_rows(members.iter().copied())?.coded_matrix()?,
@@ -210,12 +210,12 @@ struct Sums<'a> {
 }
 
 impl<'a> Sums<'a> {
-    fn new(matrix: &'a Matrix, inputs: &Schema) -> Self {
+    fn new(matrix: &'a Matrix, inputs: &Schema, moments: &Moments) -> Self {
         let range = |(column, moment): (usize, &Moment)| match inputs.kind(column) {
             Kind::Categorical(_) => 1.0,
             _ => moment.max() - moment.min(),
         };
-        let ranges = Moments::of(matrix, Rows::all()).iter().enumerate().map(range).collect();
+        let ranges = moments.iter().enumerate().map(range).collect();
         Self { matrix, ranges, columns: vec![[0.0; 2]; matrix.n_columns()], totals: [0.0; 2] }
     }
 

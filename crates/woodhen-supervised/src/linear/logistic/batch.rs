@@ -33,7 +33,7 @@ impl LogisticSummary {
         let training = Training::labelled(data)?;
         let (data, classes) = (&training.data, ClassTotals::of(&training));
         let (matrix, n_rows, width) = (data.matrix()?, data.n_rows(), data.n_columns());
-        let columns = Moments::of(&matrix, Rows::all().weighted(data.weights()));
+        let columns = Moments::watched(&matrix, Rows::all().weighted(data.weights()), data.monitor())?;
         check_cells(data, &matrix, [&columns])?;
         let widest = if data.is_sparse() { 256 } else { 2048.min(4 * n_rows) };
         let sample = (width <= widest).then(|| {

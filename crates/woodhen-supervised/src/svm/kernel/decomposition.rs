@@ -37,11 +37,11 @@ pub(super) struct Level<'a, T> {
 }
 
 impl<'a, T: Precision> Level<'a, T> {
-    pub fn new(source: Source<'a>, rows: Vec<usize>) -> Self {
+    pub fn new(source: Source<'a>, rows: Vec<usize>) -> Result<Self> {
         let size = Self::working_size(rows.len());
         let square = Aligned::zeroed(size * size.next_multiple_of(STRIP));
         let reused = size < rows.len();
-        Self { gram: Gram::new(source, rows, reused), recent: Vec::new(), working: Vec::new(), square }
+        Ok(Self { gram: Gram::new(source, rows, reused)?, recent: Vec::new(), working: Vec::new(), square })
     }
 
     fn working_size(n_rows: usize) -> usize {
@@ -75,7 +75,7 @@ impl<'a, T: Precision> Level<'a, T> {
                 Some(positions) => {
                     let (rows, mut part) =
                         (positions.iter().map(|&at| self.gram.rows[at]).collect(), dual.select(&positions));
-                    Level::<T>::new(self.gram.source, rows).solve(&mut part, run)?;
+                    Level::<T>::new(self.gram.source, rows)?.solve(&mut part, run)?;
                     (positions, part.multipliers)
                 }
                 None => self.optimise_working_set(dual, (top, bottom), run),

@@ -34,16 +34,17 @@ pub(super) struct Gram<'a, T> {
 
 impl<'a, T: Precision> Gram<'a, T> {
     /// Without `reused`, nothing is remembered.
-    pub fn new(source: Source<'a>, rows: Vec<usize>, reused: bool) -> Self {
+    pub fn new(source: Source<'a>, rows: Vec<usize>, reused: bool) -> Result<Self> {
         let panel = |rows: &[usize]| {
-            Panel::new(source.space, &source.space.points(source.matrix, rows.iter().copied()))
+            source.task.advance(0)?;
+            Ok(Panel::new(source.space, &source.space.points(source.matrix, rows.iter().copied())))
         };
-        let panels: Vec<_> = rows.par_chunks(BLOCK).with_min_len(4).map(panel).collect();
+        let panels: Vec<_> = rows.par_chunks(BLOCK).with_min_len(4).map(panel).collect::<Result<_>>()?;
         let row_bytes = panels.len() * BLOCK * size_of::<T>();
         // Computing a cheap value again is faster than storing and fetching it.
         let pays = reused && !source.space.is_cheap();
         let slots = Slots::new(source.budget, rows.len(), if pays { rows.len() } else { 0 }, row_bytes);
-        Self { source, cache: Aligned::zeroed(slots.len() * panels.len() * BLOCK), rows, panels, slots }
+        Ok(Self { source, cache: Aligned::zeroed(slots.len() * panels.len() * BLOCK), rows, panels, slots })
     }
 
     /// Whether values are costly, and the cache is meant to hold them all.

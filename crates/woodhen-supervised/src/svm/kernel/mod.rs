@@ -41,7 +41,7 @@ impl<'a> Solver<'a> {
         task: &'a Task,
     ) -> Result<Self> {
         let exact = Space::exact(kernel, matrix);
-        let (rounded, rounding) = exact.clone().rounded(matrix, means);
+        let (rounded, rounding) = exact.clone().rounded(matrix, means, task)?;
         if !kernel.is_radial() && !rounding.is_finite() {
             return Err(overflow());
         }
@@ -61,6 +61,7 @@ impl<'a> Solver<'a> {
         let (mut dual, mut previous, mut solutions) = (problem.start(1.0), 1.0, Vec::new());
         for index in order {
             let c = costs[index];
+            self.task.advance(0)?;
             dual = warm_start(problem, &dual, previous, c);
             previous = c;
             let mut run =
@@ -68,14 +69,16 @@ impl<'a> Solver<'a> {
             let mut converged = false;
             let error = self.rounding * (c * heaviest).max(problem.scale);
             if double.is_none() && error <= tolerance / 4.0 && (1e-9..1e9).contains(&problem.scale) {
-                let level = single.get_or_insert_with(|| self.level(&self.rounded, problem));
+                let level = single.take().map_or_else(|| self.level(&self.rounded, problem), Ok)?;
+                let level = single.insert(level);
                 converged =
                     level.solve(&mut dual, &mut run)? && self.drift(problem, &dual) <= tolerance / 2.0;
             }
             if !converged && run.steps < limit {
                 single = None;
                 let is_new = double.is_none();
-                let level = double.get_or_insert_with(|| self.level(&self.exact, problem));
+                let level = double.take().map_or_else(|| self.level(&self.exact, problem), Ok)?;
+                let level = double.insert(level);
                 if is_new {
                     level.recompute(&mut dual, &problem.targets)?;
                 }
@@ -88,7 +91,7 @@ impl<'a> Solver<'a> {
         Ok(solutions.into_iter().map(|solution| solution.1).collect())
     }
 
-    fn level<'s, T: Precision>(&'s self, space: &'s Space, problem: &Problem) -> Level<'s, T> {
+    fn level<'s, T: Precision>(&'s self, space: &'s Space, problem: &Problem) -> Result<Level<'s, T>> {
         Level::new(
             Source { matrix: self.matrix, space, budget: &self.budget, task: self.task },
             problem.rows.clone(),

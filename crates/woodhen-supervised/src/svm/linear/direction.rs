@@ -105,21 +105,20 @@ fn iterated(
     const MAX_STEPS: usize = 250;
     let width = solver.design.width();
     let design = &solver.design;
-    let mut diagonal = design.accumulate(free.len(), |at, sums| {
+    let mut diagonal = design.accumulate(free.len(), solver.task, |at, sums| {
         design.add_squares(free[at].0, free[at].1, sums);
         sums[width] += free[at].1;
-    });
+    })?;
     diagonal[..width].iter_mut().for_each(|entry| *entry += 1.0);
     let times = |heading: &[f64]| {
-        solver.task.advance(0)?;
-        let mut image = design.accumulate(free.len(), |at, sums| {
+        let mut image = design.accumulate(free.len(), solver.task, |at, sums| {
             let (row, curvature) = free[at];
             design.add_row_and_one(
                 row,
                 curvature * (design.dot(row, &heading[..width]) + heading[width]),
                 sums,
             );
-        });
+        })?;
         axpy(&mut image[..width], 1.0, &heading[..width]);
         Ok(image)
     };

@@ -4,7 +4,7 @@
 //! of the round before, and then narrows the width. Only the rows within it enter the Hessian.
 
 use rayon::prelude::*;
-use woodhen_core::Result;
+use woodhen_core::{Result, Task};
 use woodhen_kernels::linalg::{axpy, dot};
 
 use super::{CHUNK, Plane, Solver, direction, loss_and_gap, proximal, sum_pairs};
@@ -31,6 +31,7 @@ pub(super) fn minimise(
     };
     let aim = (solver.tolerance * extra).max(1e-13).min(solver.tolerance);
     let plane = Plane::start(problem, c, width);
+    solver.task.advance(0)?;
     let mut state = State {
         errors: plane.dual.residuals.clone(),
         anchors: vec![0.0; n_rows],
@@ -48,7 +49,7 @@ pub(super) fn minimise(
     let (mut changes, mut least_gap, mut idle_steps) = (vec![0.0; n_rows], f64::INFINITY, 0);
     let mut is_new_round = true;
     loop {
-        state.update_multipliers(solver, &mut changes, is_new_round);
+        state.update_multipliers(solver, &mut changes, is_new_round)?;
         let (descent, slack) = state.measure(problem);
         let plane = &mut state.plane;
         plane.passes += 1;
@@ -65,6 +66,7 @@ pub(super) fn minimise(
         // Once the corner is sharp enough, only the gradient is left to remove.
         let is_last_round = slack <= aim * plane.objective / 2.0;
         let free = state.free_rows();
+        solver.task.advance(0)?;
         let direction = direction::newton(solver, &free, &descent, state.sharpness * c, is_last_round)
             .transpose()
             .ok_or_else(overflow)??;
@@ -82,7 +84,7 @@ pub(super) fn minimise(
             state.sharpness = (state.sharpness * 4.0).min(1e6 / problem.scale);
         } else {
             solver.products(&direction[..width], &mut changes);
-            state.step(&direction, &changes, decrement);
+            state.step(&direction, &changes, decrement, solver.task)?;
         }
     }
     let State { mut plane, errors, .. } = state;
@@ -122,7 +124,7 @@ impl State {
 
     /// Gives each row the multiplier that its error implies. Only those that changed are read, unless
     /// the sum is made `afresh` to shed its rounding.
-    fn update_multipliers(&mut self, solver: &Solver<'_>, spare: &mut Vec<f64>, afresh: bool) {
+    fn update_multipliers(&mut self, solver: &Solver<'_>, spare: &mut Vec<f64>, afresh: bool) -> Result<()> {
         spare.par_chunks_mut(CHUNK).enumerate().for_each(|(chunk, out)| {
             out.iter_mut()
                 .zip(chunk * CHUNK..)
@@ -130,14 +132,15 @@ impl State {
         });
         std::mem::swap(&mut self.plane.dual.multipliers, spare);
         let (new, old) = (&self.plane.dual.multipliers, &*spare);
-        let change = solver.design.accumulate(new.len(), |row, sums| {
+        let change = solver.design.accumulate(new.len(), solver.task, |row, sums| {
             solver.design.add_row_and_one(row, if afresh { new[row] } else { new[row] - old[row] }, sums);
-        });
+        })?;
         self.combination = if afresh {
             change
         } else {
             woodhen_kernels::reduce::added(change, std::mem::take(&mut self.combination))
         };
+        Ok(())
     }
 
     /// Sets the objective and gap. Returns the negative gradient, and the gap that would remain without it.
@@ -164,12 +167,13 @@ impl State {
     }
 
     /// Moves to about the lowest point along `direction`, given each row's product with it.
-    fn step(&mut self, direction: &[f64], products: &[f64], decrement: f64) {
+    fn step(&mut self, direction: &[f64], products: &[f64], decrement: f64, task: &Task) -> Result<()> {
         let (of_bias, of_weights) = (direction[direction.len() - 1], &direction[..direction.len() - 1]);
         let (square, dual) = (dot(of_weights, of_weights), &self.plane.dual);
         // The slope is piecewise linear and rises with the length, so Newton's method in a bracket finds its root.
         let (mut short, mut long, mut length) = (0.0, f64::INFINITY, 1.0);
         for _ in 0..100 {
+            task.advance(0)?;
             let (rise, curvature) = sum_pairs(dual.len(), |row| {
                 let speed = products[row] + of_bias;
                 let multiplier = self.multiplier(row, self.errors[row] - length * speed);
@@ -201,5 +205,6 @@ impl State {
                     .for_each(|(error, product)| *error -= length * (product + of_bias));
             },
         );
+        Ok(())
     }
 }

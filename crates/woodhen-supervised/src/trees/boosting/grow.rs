@@ -145,11 +145,11 @@ impl<'a> Grower<'a> {
             histogram,
             live_columns: None,
         });
+        examples.data.monitor().check()?;
         self.choose(0, columns, demands);
 
         while let Some(parent) = self.most_promising().filter(|_| self.nodes.len().div_ceil(2) < *max_leaves)
         {
-            examples.data.monitor().check()?;
             let first = self.nodes.len();
             let node = &mut self.nodes[parent];
             let Some((choice, _)) = &node.choice else { break };
@@ -181,6 +181,7 @@ impl<'a> Grower<'a> {
                     *large = self.pass(rows(sides[1 - small]), |_| {}, Some(first + 1 - small), live)
                 }
             }
+            examples.data.monitor().check()?;
             histograms.rotate_left(small);
             for ((sum, wanted), mut histogram) in sides.into_iter().zip(wanted).zip(histograms) {
                 self.spare_histograms.extend(histogram.take_if(|_| !wanted));
@@ -208,9 +209,16 @@ impl<'a> Grower<'a> {
     ) -> Option<Vec<Sum>> {
         let (binned, sums, alone) = (&self.table.binned, &self.sums, self.shards.len() == 1);
         let much = work * self.table.examples.row_cells() > MUCH_WORK;
+        // A cancelled pass leaves rows out, so its caller checks before it chooses a split.
+        let (monitor, piece) = (
+            self.table.examples.data.monitor(),
+            ((1 << 24) / self.table.examples.row_cells().max(1)).max(2048),
+        );
         let add = |shard: &mut Shard, node: usize, histogram: &mut Vec<Sum>| {
             let rows = &shard.rows[shard.spans[node].clone()];
-            binned.add_rows(rows, sums, histogram, &mut shard.gathered, much && alone);
+            for rows in rows.chunks(piece).take_while(|_| !much || monitor.check().is_ok()) {
+                binned.add_rows(rows, sums, histogram, &mut shard.gathered, much && alone);
+            }
         };
         let cleared = |mut histogram: Vec<Sum>| {
             histogram.resize(binned.n_bins(), Sum::default());

@@ -1,8 +1,10 @@
 //! The losses: where to start, each row's gradient and curvature, and each leaf's step.
 
 use rayon::prelude::*;
+use woodhen_core::Result;
 use woodhen_kernels::{
     elementwise::{log_sum_exp, softmax},
+    memory,
     sort::{self, Between},
     trees::{Demands, Packing, Sum, logistic_sums, scale_to},
     weights::RowWeights,
@@ -77,19 +79,22 @@ impl<'a> Objective<'a> {
     }
 
     /// Readies a round, and gives the scales for its sums.
-    pub fn start_round(&mut self, scores: &[f64]) -> Packing {
+    pub fn start_round(&mut self, scores: &[f64]) -> Result<Packing> {
         let (n_rows, total) = (self.examples.n_rows(), self.examples.total_weight * self.weight_scale);
-        match &self.examples.target {
+        Ok(match &self.examples.target {
             Target::Classes(classes, _) => {
                 if classes.len() > 2 {
-                    self.probabilities.resize(scores.len(), 0.0);
+                    if self.probabilities.is_empty() {
+                        self.probabilities = memory::zeroed(scores.len());
+                    }
                     let chunk = CHUNK.next_multiple_of(classes.len());
-                    self.probabilities.par_chunks_mut(chunk).zip(scores.par_chunks(chunk)).for_each(
+                    self.probabilities.par_chunks_mut(chunk).zip(scores.par_chunks(chunk)).try_for_each(
                         |(out, scores)| {
                             out.copy_from_slice(scores);
                             softmax(out, classes.len());
+                            self.examples.data.monitor().check()
                         },
-                    );
+                    )?;
                 }
                 Packing::new(n_rows, total, 0.25 * total)
             }
@@ -105,7 +110,7 @@ impl<'a> Objective<'a> {
                 let worst = scores.par_chunks(CHUNK).zip(values.par_chunks(CHUNK)).map(misses).max();
                 Packing::new(n_rows, total * f64::from_bits(worst.unwrap_or(0)), total)
             }
-        }
+        })
     }
 
     /// Writes each row's gradient and curvature for one output.

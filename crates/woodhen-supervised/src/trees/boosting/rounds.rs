@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{Error, HoldOut, Result, Splitter, random, settings};
 use woodhen_kernels::{
-    packed,
+    memory, packed,
     trees::{Binned, Demands, Sum, Tree},
 };
 
@@ -117,7 +117,7 @@ impl Schedule {
             base.len() as f64 * n_rows as f64,
         );
         monitor.check_memory(what, 16.0 * cells, "use fewer classes or rows")?;
-        let (mut scores, n_outputs) = (base.repeat(n_rows), base.len());
+        let (mut scores, n_outputs) = (memory::repeated(&base, n_rows, monitor)?, base.len());
         // Trees of several classes grow side by side, unless their buffers would outweigh the data.
         let affordable = if n_rows <= 1 << 16 { usize::MAX } else { (examples.row_cells() / 8).max(1) };
         let n_growers = n_outputs.min(rayon::current_num_threads()).min(affordable);
@@ -144,7 +144,7 @@ impl Schedule {
             };
             columns.sort_unstable();
 
-            let (packing, before) = (objective.start_round(&scores), trees.len());
+            let (packing, before) = (objective.start_round(&scores)?, trees.len());
             let demands = Demands { packing, l2, min_rows: table.limits.min_leaf, min_curvature: 0.0 };
             let with_total = |total: Sum| Demands {
                 min_curvature: packing.curvature(total) * leaf_share * (1.0 - 1e-6),
@@ -152,6 +152,7 @@ impl Schedule {
             };
             for first in (0..n_outputs).step_by(n_growers) {
                 let grow = |(grower, output): (&mut Grower<'_>, usize)| {
+                    monitor.check()?;
                     objective.fill(&scores, output, packing, &mut grower.sums);
                     let value = |sum: Sum, rows: &mut dyn Iterator<Item = usize>| {
                         self.learning_rate * objective.step(&scores, demands, sum, rows)

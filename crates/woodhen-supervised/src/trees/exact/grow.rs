@@ -265,7 +265,7 @@ impl<'a> Grower<'a> {
         let Ground { examples, plan, .. } = self.ground;
         let medians = match (&examples.target, plan.measure) {
             (Target::Numbers { values, .. }, Measure::Numbers(Loss::Absolute)) => {
-                Some(Medians::new(items, values))
+                Some(Medians::new(items, values, examples.data.monitor())?)
             }
             _ => None,
         };

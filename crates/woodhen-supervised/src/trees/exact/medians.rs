@@ -1,5 +1,6 @@
 //! Cuts that minimise the absolute error, from running weighted medians.
 
+use woodhen_core::Monitor;
 use woodhen_kernels::{
     sort::{self, Between, NAN_KEY, Pair},
     trees::Item,
@@ -24,11 +25,16 @@ pub(super) struct Medians {
 }
 
 impl Medians {
-    pub fn new(items: &[Item], targets: &[f64]) -> Self {
-        let order = sort::order(&items.iter().map(|item| targets[item.row as usize]).collect::<Vec<_>>());
+    /// `None` if cancelled.
+    pub fn new(items: &[Item], targets: &[f64], monitor: &Monitor) -> Option<Self> {
+        let order = sort::order_watched(
+            &items.iter().map(|item| targets[item.row as usize]).collect::<Vec<_>>(),
+            monitor,
+        )
+        .ok()?;
         let mut places = vec![0; items.len()];
         order.iter().enumerate().for_each(|(place, pair)| places[pair.index as usize] = place);
-        Self { sorted: order.iter().map(|pair| pair.value() - order[0].value()).collect(), places }
+        Some(Self { sorted: order.iter().map(|pair| pair.value() - order[0].value()).collect(), places })
     }
 
     /// The best cut of the numbers that `number` makes of a column's cells.
@@ -36,7 +42,11 @@ impl Medians {
         let (items, min_leaf) = (node.items, node.ground.plan.limits.min_leaf);
         let mut values = vec![0.0; items.len()];
         cells.iter().for_each(|cell| values[cell.index as usize] = cell.value());
-        let mut order = sort::order(&values.into_iter().map(number).collect::<Vec<_>>());
+        let mut order = sort::order_watched(
+            &values.into_iter().map(number).collect::<Vec<_>>(),
+            node.ground.examples.data.monitor(),
+        )
+        .ok()?;
         let n_missing = order.iter().rev().take_while(|pair| pair.key() == NAN_KEY).count();
         let mut best: Option<Found> = None;
         for &missing_right in &[true, false][..1 + usize::from(n_missing > 0)] {

@@ -14,7 +14,7 @@ pub(super) use prune::prune;
 use serde::{Deserialize, Serialize};
 use woodhen_core::{Dense, Matrix, Result, settings};
 use woodhen_kernels::{
-    matrix::transposed,
+    matrix::transposed_watched,
     trees::{EXACT, Item, Ranks, scale_to, whole},
     with_floats,
 };
@@ -119,9 +119,9 @@ impl<'a> Ground<'a> {
             Matrix::Dense(_) if plan.random_cuts => Index::None,
             Matrix::Dense(matrix) if plan.measure == Measure::Numbers(Loss::Absolute) => {
                 let (n_rows, width) = (matrix.n_rows(), matrix.n_columns());
-                Index::Transposed(
-                    with_floats!(matrix.values(), values => Dense::new(transposed(values, width), width, n_rows)),
-                )
+                Index::Transposed(with_floats!(matrix.values(), values => {
+                    Dense::new(transposed_watched(values, width, examples.data.monitor())?, width, n_rows)
+                }))
             }
             Matrix::Dense(matrix) => Index::Ranks(Ranks::new(matrix, examples.data.monitor())?),
         };

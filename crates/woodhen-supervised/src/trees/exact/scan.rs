@@ -202,7 +202,12 @@ impl Scanner {
         if node.is_cancelled() {
             return;
         }
-        let cuts = self.search.best_cuts(ranks, node.tally, node.items, lanes, contest.to_beat());
+        let monitor = node.ground.examples.data.monitor();
+        let Ok(cuts) =
+            self.search.best_cuts(ranks, node.tally, node.items, lanes, contest.to_beat(), monitor)
+        else {
+            return;
+        };
         for ((&lane, &turn), cut) in lanes.iter().zip(turns).zip(cuts) {
             if let Some(found) = cut {
                 let (column, cut) = (lane.column as usize, Cut::Rank(lane, found.last_left));
