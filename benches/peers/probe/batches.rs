@@ -16,7 +16,9 @@ pub fn fit(job: &Job) -> Answer {
     let queries = Table::read(job, "q").dataset()?;
     let transformed = |step: &dyn TransformerModel| Ok(fingerprint(&step.transform(&queries)?.matrix()?));
     match job.word("inner") {
-        "standardize" => transformed(&time(job, plain(), |it| Standardize::new().fit_in_passes(&source(it)))?),
+        "standardize" => {
+            transformed(&time(job, plain(), |it| Standardize::new().fit_in_passes(&source(it)))?)
+        }
         "pca" => {
             let pca = Pca::new(job.count("columns"));
             transformed(&time(job, plain(), |it| pca.fit_in_passes(&source(it)))?)
@@ -26,7 +28,8 @@ pub fn fit(job: &Job) -> Answer {
             Ok(label_numbers(model.predict(&queries)?))
         }
         "least-squares" => {
-            Ok(time(job, labelled(), |it| LeastSquares::new().fit_batches(datasets(it)))?.predict(&queries)?)
+            Ok(time(job, labelled(), |it| LeastSquares::new().fit_batches(datasets(it)))?
+                .predict(&queries)?)
         }
         other => unknown(other),
     }

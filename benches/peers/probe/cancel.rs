@@ -50,9 +50,8 @@ fn fit_of(job: &Job) -> Outcome<Fit> {
         "classifier" => estimators::classifier(job, task).map(|it| boxed(move |data| it.fit(data)))?,
         "regressor" => estimators::regressor(job, task).map(|it| boxed(move |data| it.fit(data)))?,
         "clusterer" => estimators::clusterer(job, task).map(|it| boxed(move |data| it.fit(data)))?,
-        "transformer" => {
-            estimators::transformer(job, task).map(|it| boxed(move |data| Ok(it.fit_and_transform(data)?.0)))?
-        }
+        "transformer" => estimators::transformer(job, task)
+            .map(|it| boxed(move |data| Ok(it.fit_and_transform(data)?.0)))?,
         other => return unknown(other),
     })
 }

@@ -62,7 +62,9 @@ pub fn write(job: &Job) -> Answer {
     let (name, path) = (job.word("file"), job.input(job.word("file")));
     let (data, write): (_, Write) = match name.rsplit('.').next() {
         #[cfg(feature = "formats")]
-        Some("parquet") => (Parquet::new().read(path)?, |file, data| ParquetWriter::new().write_to(file, data)),
+        Some("parquet") => {
+            (Parquet::new().read(path)?, |file, data| ParquetWriter::new().write_to(file, data))
+        }
         Some("arff") => (io::read(path)?, |file, data| Arff::new().write_to(file, data)),
         Some("libsvm") => (io::read(path)?, |file, data| LibSvm::new().write_to(file, data)),
         _ => (io::read(path)?, |file, data| CsvWriter::new().write_to(file, data)),

@@ -10,7 +10,7 @@ use woodhen::{
 use crate::{
     Answer,
     estimators::{self, folds},
-    job::{Job, Outcome, sampled_rows},
+    job::{Dealer, Job, Outcome, sampled_rows},
     tables::{SingleRows, Table, class_number, class_numbers, cluster_numbers, fingerprint, label_numbers},
 };
 
@@ -25,7 +25,15 @@ trait Fitted: Model + Sized {
     /// Times the queries in bulk and, if wanted, after loading. Returns the first answer.
     fn time_queries(&self, job: &Job) -> Answer {
         let queries = Table::read(job, "q");
-        let answer = self.numbers(queries.time(job, "predict", &|data| self.apply(data))?)?;
+        let is_supervised = matches!(job.word("role"), "classifier" | "regressor");
+        let answer = match Dealer::of(job.shape("q")[0]).filter(|_| is_supervised && queries.is_dense()) {
+            None => self.numbers(queries.time(job, "predict", &|data| self.apply(data))?)?,
+            Some(mut dealer) => {
+                let deal = || queries.reordered(dealer.deal()).fresh();
+                let output = job.time("predict", deal, |table| Ok(self.apply(&table.dataset()?)?))?;
+                dealer.restored(&self.numbers(output)?)
+            }
+        };
         job.answer("predict", &answer)?;
         if job.wants("load") {
             let path = job.folder.join("model.woodhen");

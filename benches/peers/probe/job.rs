@@ -152,6 +152,35 @@ fn peak_kilobytes() -> Option<u64> {
     status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
 }
 
+/// Puts a small table's rows in a new order for each run. A CPU soon learns every branch that the same thousand
+/// rows take, which makes a walk down a tree several times faster than it is on new rows.
+pub struct Dealer {
+    order: Vec<usize>,
+    luck: u64,
+}
+
+impl Dealer {
+    /// None for so many rows that no CPU learns them.
+    pub fn of(n_rows: usize) -> Option<Self> {
+        (n_rows <= 1000).then(|| Self { order: (0..n_rows).collect(), luck: 1 })
+    }
+
+    pub fn deal(&mut self) -> &[usize] {
+        for last in (1..self.order.len()).rev() {
+            self.luck = self.luck.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+            self.order.swap(last, (self.luck >> 33) as usize % (last + 1));
+        }
+        &self.order
+    }
+
+    /// The answers to the last deal, in the rows' own order.
+    pub fn restored(&self, answers: &[f64]) -> Vec<f64> {
+        let mut restored = vec![f64::NAN; self.order.len()];
+        self.order.iter().zip(answers).for_each(|(&row, &answer)| restored[row] = answer);
+        restored
+    }
+}
+
 /// The rows of a large result that its answer is made from.
 pub fn sampled_rows(n_rows: usize) -> impl Iterator<Item = usize> {
     (0..n_rows).step_by((n_rows / 1000).max(1))

@@ -2,7 +2,11 @@
 
 use std::{fs, sync::Mutex};
 
-use woodhen::{Matrix, Result, ndarray::{Array2, s}, prelude::*};
+use woodhen::{
+    Matrix, Result,
+    ndarray::{Array2, Axis, s},
+    prelude::*,
+};
 
 use crate::job::{self, Job, Outcome};
 
@@ -80,6 +84,20 @@ impl Table {
             Self(Cells::F64(x.slice(s![rows, ..]).to_owned()), target)
         };
         (0..x.nrows()).step_by(size).map(batch).collect()
+    }
+
+    pub fn is_dense(&self) -> bool {
+        matches!(self.0, Cells::F32(_) | Cells::F64(_))
+    }
+
+    /// The rows of a dense table in another order, with no target.
+    pub fn reordered(&self, order: &[usize]) -> Self {
+        let cells = match &self.0 {
+            Cells::F32(x) => Cells::F32(x.select(Axis(0), order)),
+            Cells::F64(x) => Cells::F64(x.select(Axis(0), order)),
+            _ => unreachable!("only dense tables are dealt"),
+        };
+        Self(cells, Target::None)
     }
 
     pub fn dataset(self) -> Result<Dataset> {

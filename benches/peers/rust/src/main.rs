@@ -7,7 +7,7 @@ mod linfa_peer;
 mod medoids_peer;
 mod smartcore_peer;
 
-use job::{FOLDS, Job, Outcome, SINGLE_ROWS};
+use job::{Dealer, FOLDS, Job, Outcome, SINGLE_ROWS};
 
 /// A fitted model: its labels, values, clusters or row-major cells for a matrix.
 type Apply<X> = Box<dyn Fn(&X) -> Outcome<Vec<f64>>>;
@@ -62,7 +62,17 @@ impl<X> Library<X> {
             answer("fit", &output, y.len())?;
         }
         if job.wants("predict") {
-            let output = job.time("predict", || (), |()| model(&queries))?;
+            let output = match Dealer::of(q.len() / width).filter(|_| supervised) {
+                None => job.time("predict", || (), |()| model(&queries))?,
+                Some(mut dealer) => {
+                    let deal = || {
+                        let rows = dealer.deal().iter().flat_map(|&row| &q[row * width..][..width]);
+                        (self.matrix)(&Vec::from_iter(rows.copied()), width)
+                    };
+                    let (output, _) = job.time("predict", deal, |rows| Ok((model(&rows)?, rows)))?;
+                    dealer.restored(&output)
+                }
+            };
             answer("predict", &output, q.len() / width)?;
             if supervised {
                 job.answer("fit", &output)?;
