@@ -7,7 +7,10 @@ use arrow::{array::BooleanBufferBuilder, buffer::BooleanBuffer};
 use foldhash::HashMap;
 use parquet::{
     basic::{Compression, Encoding, Type},
-    file::{metadata::ColumnChunkMetaData, statistics::Statistics},
+    file::{
+        metadata::ColumnChunkMetaData,
+        statistics::{Statistics, ValueStatistics},
+    },
     schema::types::ColumnDescPtr,
 };
 use woodhen::{Categorical, Column, Error, ErrorKind, Levels, Result, io::conventions::Coded};
@@ -29,7 +32,7 @@ const TRIAL: usize = 512;
 const REPEATS: usize = 128;
 const MAX_ENTRIES: usize = 1 << 15;
 
-/// The longest category that the statistics give as the least or the greatest.
+/// The longest category that the statistics give whole as the least or the greatest.
 const BOUND_BYTES: usize = 64;
 
 /// What a thread keeps between pages.
@@ -177,11 +180,7 @@ impl Encoder {
             }
             Values::Categories(mut values) => {
                 scratch.page.append(&mut values.entries);
-                let short =
-                    values.bounds.filter(|bounds| bounds.iter().all(|name| name.len() <= BOUND_BYTES));
-                let [least, greatest] =
-                    [0, 1].map(|at| short.as_ref().map(|bounds| bounds[at].as_str().into()));
-                (values.n_entries, Statistics::byte_array(least, greatest, None, nulls, false))
+                (values.n_entries, category_statistics(values.bounds, nulls))
             }
             Values::Texts(_) => (0, Statistics::byte_array(None, None, None, nulls, false)),
         };
@@ -210,6 +209,20 @@ impl Scratch {
         out.extend_from_slice(packed);
         Ok(header + self.page.len())
     }
+}
+
+/// Long bounds are shortened outwards. Left out, a reader could take the other row groups' for the whole file's.
+fn category_statistics(bounds: Option<[String; 2]>, nulls: Option<u64>) -> Statistics {
+    let Some([least, greatest]) = bounds else {
+        return Statistics::byte_array(None, None, None, nulls, false);
+    };
+    let [low, start] = [&least, &greatest].map(|name| &name[..name.floor_char_boundary(BOUND_BYTES)]);
+    let raised =
+        |(at, last): (usize, char)| Some(format!("{}{}", &start[..at], char::from_u32(last as u32 + 1)?));
+    let high = start.char_indices().rev().find_map(raised).filter(|_| start != greatest);
+    let (min, max) = (low.into(), high.as_deref().unwrap_or(&greatest).into());
+    let statistics = ValueStatistics::new(Some(min), Some(max), None, nulls, false);
+    Statistics::ByteArray(statistics.with_min_is_exact(low == least).with_max_is_exact(high.is_none()))
 }
 
 fn push_string(out: &mut Vec<u8>, text: &str) {

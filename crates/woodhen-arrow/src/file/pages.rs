@@ -49,7 +49,9 @@ impl Pages {
     /// No page may unpack to more than the footer bears out, up to `limit`.
     pub fn new(part: &Part, group: usize, leaf: usize, limit: u64, fault: Fault) -> Self {
         let chunk = part.metadata.row_group(group).column(leaf);
-        let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()) as u64;
+        // Some versions of parquet-mr give an offset of 0 for no dictionary.
+        let start =
+            chunk.dictionary_page_offset().filter(|&at| at > 0).unwrap_or(chunk.data_page_offset()) as u64;
         Self {
             location: part.location.clone(),
             rest: start..start.saturating_add(chunk.compressed_size() as u64),

@@ -28,6 +28,9 @@ const GROUP_CELLS: usize = 1 << 21;
 /// The rows that stay in the cache while each column of a band is picked out of them.
 const SLICE_ROWS: usize = 1 << 11;
 
+/// Readers number row groups in 15 bits.
+const MOST_GROUPS: usize = 1 << 15;
+
 const MAGIC: &[u8] = b"PAR1";
 
 /// Writes tables as Parquet, in the columns and types of [`to_batch`].
@@ -285,6 +288,11 @@ impl Output {
             self.spare.push(pages);
         }
         let Some(first) = columns.first() else { return Ok(()) };
+        if self.groups.len() == MOST_GROUPS {
+            let message =
+                format!("a Parquet file holds at most {MOST_GROUPS} row groups; raise `group_rows`");
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
         let group = RowGroupMetaData::builder(self.tree.clone())
             .set_num_rows(first.num_values())
             .set_file_offset(start as i64)

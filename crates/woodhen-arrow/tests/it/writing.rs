@@ -120,3 +120,31 @@ fn a_changed_cell_of_our_own_file_is_noticed() {
     bytes[at] ^= 1;
     assert!(message(Parquet::new().read_from(&bytes[..])).contains("does not match its checksum"));
 }
+
+#[test]
+fn long_categories_are_bounded_as_the_crates_own_writer_bounds_them() {
+    let long =
+        ["z".repeat(65), "é".repeat(40), "a".repeat(63) + "€", "a".repeat(64), "\u{10ffff}".repeat(17)];
+    for name in long {
+        let data = Dataset::from_columns([("name", Column::categorical([name.as_str(), "b"]))]).unwrap();
+        let (batch, mut theirs) = (to_batch(&data).unwrap(), Vec::new());
+        let mut writer = ArrowWriter::try_new(&mut theirs, batch.schema(), None).unwrap();
+        writer.write(&batch).unwrap();
+        writer.close().unwrap();
+        let [ours, theirs] = [written(&ParquetWriter::new(), &data), theirs.into()].map(|bytes| {
+            let found = opened(&bytes).metadata().row_group(0).column(0).statistics().unwrap().clone();
+            let bounds = [found.min_bytes_opt(), found.max_bytes_opt()].map(|bound| bound.unwrap().to_vec());
+            (bounds, found.min_is_exact(), found.max_is_exact())
+        });
+        assert_eq!(ours, theirs, "{name}");
+    }
+}
+
+#[test]
+fn a_file_has_no_more_row_groups_than_can_be_read() {
+    let data = Dataset::from_columns([("x", Column::numeric(0..32_769))]).unwrap();
+    let writer = ParquetWriter::new().group_rows(1).compression(Compression::UNCOMPRESSED);
+    assert_eq!(writer.write_to(Vec::new(), &data).unwrap_err().kind(), ErrorKind::Limit);
+    let most = written(&writer, &data.select_rows(0..32_768).unwrap());
+    assert_eq!(opened(&most).metadata().num_row_groups(), 32_768);
+}
