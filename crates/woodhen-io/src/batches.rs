@@ -34,12 +34,19 @@ impl<'a> Batches<'a> {
     }
 
     pub(crate) fn parsed<P: Parser + 'a>(parser: P, body: Body<'a>, size: usize) -> Self {
-        Self::cut(Cutter { ahead: parser.no_rows(), used: 0, feed: Some(Feed::new(body)), size, parser })
+        Self::cut(Cutter {
+            ahead: parser.no_rows(),
+            used: 0,
+            last_bytes: 0,
+            feed: Some(Feed::new(body)),
+            size,
+            parser,
+        })
     }
 
     /// The batches of rows that have all been parsed.
     pub(crate) fn held<P: Parser + 'a>(parser: P, rows: Rows, size: usize) -> Self {
-        Self::cut(Cutter { ahead: rows, used: 0, feed: None, size, parser })
+        Self::cut(Cutter { ahead: rows, used: 0, last_bytes: 0, feed: None, size, parser })
     }
 
     fn cut<P: Parser + 'a>(mut cutter: Cutter<'a, P>) -> Self {
@@ -59,23 +66,30 @@ struct Cutter<'a, P: Parser> {
     /// Rows that were parsed beyond an earlier batch, and how many of them later ones have taken.
     ahead: Rows,
     used: usize,
+    /// The bytes of text that were read for the last batch.
+    last_bytes: usize,
 }
 
 impl<P: Parser> Cutter<'_, P> {
     fn next_batch(&mut self) -> Result<Option<Dataset>> {
-        let Self { parser, feed, size, ahead, used } = self;
+        let Self { parser, feed, size, ahead, used, last_bytes } = self;
         let (mut batch, size) = (parser.no_rows(), *size);
         let left = ahead.len - *used;
-        // Rows are ahead only after a whole batch, and the next is likely to be as large.
-        if ahead.len > 0 && left < size && feed.as_ref().is_some_and(|feed| !feed.is_finished()) {
-            batch.reserve_like(ahead, size as f64 / ahead.len as f64);
-        }
         batch.append(ahead, *used..*used + left.min(size));
         *used += batch.len;
         if let Some(feed) = feed.as_mut().filter(|_| batch.len < size) {
             ahead.reset(parser.shape());
             *used = 0;
-            let read = feed.run(parser, |rows, _| {
+            let mut expected = std::mem::take(last_bytes);
+            let read = feed.run(parser, |rows, bytes| {
+                // A batch is likely to be as large as the one before.
+                if expected > 0 && rows.len > 0 {
+                    let by_bytes = std::mem::take(&mut expected) as f64 / bytes as f64;
+                    let begun = std::mem::replace(&mut batch, parser.no_rows());
+                    batch.reserve_like(rows, by_bytes.min(size as f64 / rows.len as f64));
+                    batch.append(&begun, 0..begun.len);
+                }
+                *last_bytes += bytes;
                 let count = rows.len.min(size - batch.len);
                 batch.append(rows, 0..count);
                 ahead.append(rows, count..rows.len);

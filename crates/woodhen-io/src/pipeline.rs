@@ -3,7 +3,10 @@
 use std::{
     collections::BTreeMap,
     ops::ControlFlow::{self, Break, Continue},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use encoding_rs::Encoding;
@@ -54,18 +57,19 @@ pub(crate) struct Body<'a> {
 struct Worker<P: Parser> {
     buffer: Vec<u8>,
     scratch: P::Scratch,
+    rows: Rows,
 }
 
 impl<P: Parser> Worker<P> {
     fn new() -> Self {
-        Self { buffer: Vec::new(), scratch: P::Scratch::default() }
+        Self { buffer: Vec::new(), scratch: P::Scratch::default(), rows: Rows::default() }
     }
 
     /// Parses the buffer, and returns its number of lines.
-    fn parse(&mut self, parser: &P, encoding: &'static Encoding, rows: &mut Rows) -> Result<u64> {
-        rows.reset(parser.shape());
+    fn parse(&mut self, parser: &P, encoding: &'static Encoding) -> Result<u64> {
+        self.rows.reset(parser.shape());
         let block = Block::new(&mut self.buffer, encoding)?;
-        parser.parse(block, &mut self.scratch, rows)?;
+        parser.parse(block, &mut self.scratch, &mut self.rows)?;
         Ok(block.n_lines())
     }
 }
@@ -106,7 +110,7 @@ impl<'a, P: Parser> Feed<'a, P> {
     pub fn new(body: Body<'a>) -> Self {
         Self {
             workers: vec![Worker::new()],
-            input: Input { blocks: body.blocks, next: 0, stopped: false, paused: false },
+            input: Input { blocks: body.blocks, next: 0, stopped: false },
             output: Output { next: 0, lines: Ok(body.lines), waiting: BTreeMap::new(), spare: Vec::new() },
         }
     }
@@ -122,34 +126,49 @@ impl<'a, P: Parser> Feed<'a, P> {
         parser: &P,
         take: impl FnMut(&mut Rows, usize) -> ControlFlow<()> + Send,
     ) -> Result<()> {
-        let encoding = self.input.blocks.encoding();
-        self.input.paused = false;
+        let (encoding, is_file) = (self.input.blocks.encoding(), self.input.blocks.size().is_some());
         let (input, output) = (Mutex::new(&mut self.input), Mutex::new((&mut self.output, take)));
-        let work = |worker: &mut Worker<P>, blocks: usize| {
-            let mut rows = lock(&output).0.spare.pop().unwrap_or_default();
-            for _ in 0..blocks {
-                let Some((index, read)) = lock(&input).read(parser, &mut worker.buffer) else { break };
-                let lines = read.and_then(|()| worker.parse(parser, encoding, &mut rows));
-                if lines.is_err() {
-                    lock(&input).stopped = true;
-                }
-                let (output, take) = &mut *lock(&output);
-                if output.deliver(index, Parsed { rows, bytes: worker.buffer.len(), lines }, take).is_break()
-                {
-                    lock(&input).paused = true;
-                }
-                // The first is the block just delivered if any is, and so still in this core's cache.
-                rows = if output.spare.is_empty() { Rows::default() } else { output.spare.remove(0) };
+        let halted = AtomicBool::new(false);
+        let read = |worker: &mut Worker<P>| {
+            let mut input = lock(&input);
+            (!input.stopped && !halted.load(Relaxed)).then(|| input.read(parser, &mut worker.buffer))
+        };
+        let parse = |worker: &mut Worker<P>, (index, read): (usize, Result<()>)| {
+            let lines = read.and_then(|()| worker.parse(parser, encoding));
+            let (failed, rows, bytes) =
+                (lines.is_err(), std::mem::take(&mut worker.rows), worker.buffer.len());
+            let (output, take) = &mut *lock(&output);
+            let flow = output.deliver(index, Parsed { rows, bytes, lines }, take);
+            halted.fetch_or(failed || flow.is_break(), Relaxed);
+            // The first is the block just delivered if any is, and so still in this core's cache.
+            if !output.spare.is_empty() {
+                worker.rows = output.spare.remove(0);
             }
-            lock(&output).0.spare.push(rows);
+        };
+        let work = |worker: &mut Worker<P>, blocks: usize| {
+            _ = (0..blocks).try_for_each(|_| read(worker).map(|block| parse(worker, block)));
         };
         // One block may be enough, and then no other thread is woken.
         work(&mut self.workers[0], 1);
-        while lock(&input).is_open() {
-            self.workers.resize_with(rayon::current_num_threads(), Worker::new);
-            self.workers.par_iter_mut().with_max_len(1).for_each(|worker| work(worker, ROUND));
+        while !lock(&input).stopped && !halted.load(Relaxed) {
+            let threads = rayon::current_num_threads();
+            self.workers.resize_with(if is_file { threads } else { 4 * threads }, Worker::new);
+            if is_file {
+                self.workers.par_iter_mut().with_max_len(1).for_each(|worker| work(worker, ROUND));
+                continue;
+            }
+            // Only this thread waits for a stream, since whatever feeds it may need the pool.
+            rayon::in_place_scope(|scope| {
+                for worker in &mut self.workers {
+                    let Some(block) = read(worker) else { break };
+                    let parse = &parse;
+                    scope.spawn(move |_| parse(worker, block));
+                }
+            });
         }
-        lock(&output).0.lines.clone().map(drop)
+        let outcome = lock(&output).0.lines.clone().map(drop);
+        lock(&input).stopped |= outcome.is_err();
+        outcome
     }
 }
 
@@ -162,22 +181,14 @@ struct Input<'a> {
     blocks: Blocks<'a>,
     next: usize,
     stopped: bool,
-    paused: bool,
 }
 
 impl Input<'_> {
-    fn is_open(&self) -> bool {
-        !self.stopped && !self.paused
-    }
-
-    fn read(&mut self, parser: &impl Parser, buffer: &mut Vec<u8>) -> Option<(usize, Result<()>)> {
-        if !self.is_open() {
-            return None;
-        }
+    fn read(&mut self, parser: &impl Parser, buffer: &mut Vec<u8>) -> (usize, Result<()>) {
         let more = self.blocks.next(buffer, |bytes| parser.cut(bytes));
         self.stopped = more.is_err() || self.blocks.is_finished();
         self.next += 1;
-        Some((self.next - 1, more.map(drop)))
+        (self.next - 1, more.map(drop))
     }
 }
 

@@ -84,7 +84,7 @@ impl Rows {
         self.misfits.clear();
     }
 
-    /// Makes room for `times` as many cells as `sample` has, since growing would hold two copies at once.
+    /// Gives empty rows room for `times` as many cells as `sample` has, since growing would hold two copies at once.
     pub fn reserve_like(&mut self, sample: &Self, times: f64) {
         fn room<T>(sample: &[T], times: f64, margin: f64) -> Vec<T> {
             // A margin that is never touched costs no memory, but the system refuses an absurd request.

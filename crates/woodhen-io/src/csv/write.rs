@@ -275,13 +275,13 @@ impl RowFormat<'_> {
                 }
             }
             Block::Sparse(cells) => {
-                let (zeros, mut next) =
-                    (|out: &mut Text, run: Range<usize>| run.for_each(|_| out.push(&[b'0', delimiter])), 0);
-                for (at, cell) in cells.cells(row) {
-                    zeros(out, std::mem::replace(&mut next, at + 1)..at);
-                    push(out, at, cell.into())?;
+                let mut stored = cells.cells(row).peekable();
+                for (at, date) in self.dates[columns.clone()].iter().enumerate() {
+                    match (stored.next_if(|cell| cell.0 == at), date) {
+                        (None, None) => out.push(&[b'0', delimiter]),
+                        (cell, _) => push(out, at, cell.map_or(0.0, |cell| cell.1).into())?,
+                    }
                 }
-                zeros(out, next..width);
                 Ok(())
             }
             Block::Categorical(cells) => match self.levels[columns.start].get(cells.codes()[row] as usize) {

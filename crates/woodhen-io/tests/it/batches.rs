@@ -85,3 +85,21 @@ fn batches_before_a_fault_are_whole_on_any_number_of_threads() {
         assert_eq!(read(4, size), alone);
     }
 }
+
+/// A stream that is read on any other thread could keep the pool from whatever feeds it.
+#[test]
+fn a_stream_is_read_only_on_the_calling_thread() {
+    struct Here<'a>(&'a [u8], std::thread::ThreadId);
+    impl Read for Here<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+            assert_eq!(std::thread::current().id(), self.1);
+            self.0.read(buffer)
+        }
+    }
+    let text = String::from_iter((0..8_000).map(|row| format!("1 1:{row}{}\n", " ".repeat(400))));
+    let stream = || Here(text.as_bytes(), std::thread::current().id());
+    let whole = crate::numbers(&LibSvm::new().read_from(stream()).unwrap(), "1");
+    assert!(whole.iter().copied().eq((0..8_000).map(f64::from)));
+    let batches = all(LibSvm::new().batches_from(stream(), 3_000));
+    assert_eq!(Vec::from_iter(batches.iter().flat_map(|batch| crate::numbers(batch, "1"))), whole);
+}

@@ -94,3 +94,14 @@ fn any_mix_of_cells_is_spelled_as_each_would_be_alone() {
     let text = "a,day,b,id,kind\n".to_owned() + &rows.collect::<String>();
     assert_eq!(written(|out| CsvWriter::new().write_to(out, &read(&text))), text);
 }
+
+#[test]
+fn a_sparse_date_that_is_not_stored_is_still_a_date() {
+    let arff = "@relation r\n@attribute d date \"yyyy-MM-dd\"\n@attribute x numeric\n@attribute y numeric\n@data\n{0 2020-01-02,1 1}\n{1 2}\n";
+    let data = woodhen_io::Arff::new().read_from(arff.as_bytes()).unwrap();
+    assert!(data.is_sparse());
+    assert_eq!(
+        written(|out| CsvWriter::new().write_to(out, &data)),
+        "d,x,y\n2020-01-02,1,0\n1970-01-01,2,0\n"
+    );
+}
