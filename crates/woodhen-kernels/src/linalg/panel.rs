@@ -83,32 +83,59 @@ impl<'a, T> Left<'a, T> {
 
 /// A float that panels multiply.
 pub(crate) trait Multiply: Real {
+    /// It is not generic, so that it is compiled once.
+    fn run(job: Job<'_, Self>);
+
     /// Writes `left` times the first rows of `right` over the first rows of `out`, or adds it to them.
-    fn panels(left: Left<'_, Self>, right: &Panel<Self>, out: &mut Panel<Self>, adds: bool);
+    fn panels(left: Left<'_, Self>, right: &Panel<Self>, out: &mut Panel<Self>, adds: bool) {
+        let (right_stride, out_stride, right) = (right.stride(), out.stride(), right.values());
+        Self::run(Job {
+            left,
+            right,
+            right_stride,
+            width: right_stride,
+            out: out.values_mut(),
+            out_stride,
+            adds,
+        });
+    }
+
+    /// As [`panels`](Self::panels), for the lower triangle of `aᵀa`, where `a` is the first `depth` rows and `size`
+    /// columns of `panel`. A few entries above the diagonal are written too.
+    fn lower_panels(panel: &Panel<Self>, depth: usize, size: usize, out: &mut Panel<Self>, adds: bool) {
+        /// The cache lines of each row that stay in the first-level cache while the rest pass.
+        const STRIP: usize = 3;
+        let (line, right_stride, out_stride) = (LINE / size_of::<Self>(), panel.stride(), out.stride());
+        for first in (0..size).step_by(line) {
+            // Each line's band of rows reaches to the diagonal, and a strip's last goes on to the bottom.
+            let (column, lines) = (first / (STRIP * line) * STRIP * line, first / line % STRIP + 1);
+            let n_rows = if lines == STRIP { size - first } else { line.min(size - first) };
+            let left = Left::columns(&panel.values()[first..], right_stride, n_rows, depth);
+            let (right, out) =
+                (&panel.values()[column..], &mut out.values_mut()[first * out_stride + column..]);
+            Self::run(Job { left, right, right_stride, width: lines * line, out, out_stride, adds });
+        }
+    }
 }
 
 macro_rules! impl_multiply {
-    ($float:ty, $vector:ident) => {
+    ($float:ty) => {
         impl Multiply for $float {
             #[inline(never)]
-            fn panels(left: Left<'_, Self>, right: &Panel<Self>, out: &mut Panel<Self>, adds: bool) {
-                #[inline(always)]
-                fn at_level<S: Simd>(simd: S, job: Job<'_, $float>) {
-                    job.run::<S, S::$vector>(simd);
-                }
-                let (width, out_stride) = (right.stride(), out.stride());
-                let job = Job { left, right: right.values(), width, out: out.values_mut(), out_stride, adds };
-                dispatch!(simd => at_level(simd, job));
+            fn run(job: Job<'_, Self>) {
+                dispatch!(simd => job.run(simd));
             }
         }
     };
 }
-impl_multiply!(f32, f32s);
-impl_multiply!(f64, f64s);
+impl_multiply!(f32);
+impl_multiply!(f64);
 
-struct Job<'a, T> {
+/// One product. `width`, the columns of `right` that count, is whole cache lines.
+pub(crate) struct Job<'a, T> {
     left: Left<'a, T>,
     right: &'a [T],
+    right_stride: usize,
     width: usize,
     out: &'a mut [T],
     out_stride: usize,
@@ -117,13 +144,20 @@ struct Job<'a, T> {
 
 impl<T: Real> Job<'_, T> {
     #[inline(always)]
-    fn run<S: Simd, V: SimdFloat<S, Element = T>>(mut self, simd: S) {
+    fn run<S: Simd>(self, simd: S) {
+        self.run_with::<S, T::Native<S>>(simd);
+    }
+
+    #[inline(always)]
+    fn run_with<S: Simd, V: SimdFloat<S, Element = T>>(mut self, simd: S) {
         let Left { values, n_rows, depth, row_step, depth_step } = self.left;
         if n_rows == 0 {
             return;
         }
         assert!(depth > 0 && (n_rows - 1) * row_step + (depth - 1) * depth_step < values.len());
-        assert!(depth * self.width <= self.right.len() && self.width <= self.out_stride);
+        assert!(
+            (depth - 1) * self.right_stride + self.width <= self.right.len() && self.width <= self.out_stride
+        );
         // Only AVX-512 has the registers for more than two vectors in each of six rows.
         let (wide, mut column) = (size_of::<V>() == 64, 0);
         while column < self.width {
@@ -166,7 +200,7 @@ impl<T: Real> Job<'_, T> {
         column: usize,
     ) -> usize {
         let Left { values, depth, row_step, depth_step, .. } = self.left;
-        let (right, width, out_stride) = (self.right, self.width, self.out_stride);
+        let (right, right_stride, out_stride) = (self.right, self.right_stride, self.out_stride);
         let out = &mut self.out[row * out_stride + column..];
         let place = |m: usize, n: usize| m * out_stride + n * V::LEN..m * out_stride + (n + 1) * V::LEN;
         let zero = V::splat(simd, T::zeroed());
@@ -181,7 +215,7 @@ impl<T: Real> Job<'_, T> {
         for step in 0..depth {
             let mut factors = [zero; N];
             for (n, factor) in factors.iter_mut().enumerate() {
-                let start = step * width + column + n * V::LEN;
+                let start = step * right_stride + column + n * V::LEN;
                 // SAFETY: `run` checked that `right` has `depth` rows, and `strip` that they hold these columns.
                 *factor = V::from_slice(simd, unsafe { right.get_unchecked(start..start + V::LEN) });
             }
@@ -233,6 +267,24 @@ mod tests {
         }
     }
 
+    fn check_lower<T: Multiply>(depth: usize, size: usize) {
+        let cell = |step: usize, column: usize| ((step * 5 + column * 7) % 11) as f64 - 5.0;
+        let (mut panel, mut out) = (Panel::<T>::new(depth, size), Panel::new(size, size));
+        for (step, row) in panel.rows_mut().enumerate() {
+            row[..size]
+                .iter_mut()
+                .enumerate()
+                .for_each(|(column, out)| *out = T::from_f64(cell(step, column)));
+        }
+        [true, false, true].into_iter().for_each(|adds| T::lower_panels(&panel, depth, size, &mut out, adds));
+        for (row, sums) in out.rows().enumerate() {
+            let plain = |column: usize| {
+                2.0 * (0..depth).map(|step| cell(step, row) * cell(step, column)).sum::<f64>()
+            };
+            assert!(sums[..=row].iter().map(|sum| sum.to_f64()).eq((0..=row).map(plain)));
+        }
+    }
+
     #[test]
     fn every_shape_of_tile_matches_the_plain_sum_at_every_level() {
         for level in Level::available() {
@@ -242,6 +294,8 @@ mod tests {
                 {
                     check::<f32>(n_rows, 5, width);
                     check::<f64>(n_rows, 5, width);
+                    check_lower::<f32>(n_rows, width);
+                    check_lower::<f64>(n_rows, width);
                 }
             });
         }

@@ -11,6 +11,7 @@ use super::{Moment, Moments, Rows};
 use crate::{
     dispatch,
     matrix::{Float, Floats},
+    memory::Aligned,
     reduce,
     simd::prefetch,
     watch::{Cancelled, Watch},
@@ -58,7 +59,7 @@ pub(super) fn of_span<T: Float>(
     let panel = width.div_ceil(width.div_ceil(PANEL));
     // The last vector of a line may reach into the next one; those lanes are discarded.
     let room = block_rows.min(span.len().next_multiple_of(per_line)) * panel + LANES;
-    let mut cells = vec![0.0; room];
+    let (mut cells, mut has_gaps) = (Aligned::zeroed(room), false);
     let mut weights = vec![0.0; if rows.weights.is_some() { room } else { 0 }];
     for start in span.clone().step_by(block_rows) {
         let block = start..span.end.min(start + block_rows);
@@ -82,9 +83,9 @@ pub(super) fn of_span<T: Float>(
                 for (at, weights) in block.clone().zip(weights.chunks_exact_mut(columns)) {
                     weights.fill(rows.weight(rows.row(at)));
                 }
-                dispatch!(simd => add_block::<_, true>(simd, lines, &weights, moments));
+                dispatch!(simd => add_block::<_, true>(simd, lines, &weights, &mut true, moments));
             } else {
-                dispatch!(simd => add_block::<_, false>(simd, lines, &[], moments));
+                dispatch!(simd => add_block::<_, false>(simd, lines, &[], &mut has_gaps, moments));
             }
         }
     }
@@ -131,11 +132,13 @@ struct Lines<'a> {
     cell_bytes: usize,
 }
 
+/// Cells are tested for being missing only from the first sum that is NaN, which sets `has_gaps`.
 #[inline(always)]
 fn add_block<S: Simd, const WEIGHTED: bool>(
     simd: S,
     Lines { cells, line, end, next, cell_bytes }: Lines<'_>,
     weights: &[f64],
+    has_gaps: &mut bool,
     moments: &mut [Moment],
 ) {
     let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
@@ -144,18 +147,33 @@ fn add_block<S: Simd, const WEIGHTED: bool>(
     for first in (0..line).step_by(LANES) {
         let (mut count, mut weight, mut sum) = (zero, zero, zero);
         let (mut min, mut max) = (f64x8::splat(simd, f64::INFINITY), f64x8::splat(simd, f64::NEG_INFINITY));
-        for at in (first..end).step_by(line) {
-            prefetch(next, fetched);
-            fetched += step;
-            let (value, share) = load::<S, WEIGHTED>(simd, cells, weights, at);
-            let present = value.simd_eq(value);
-            count += present.select(one, zero);
-            if WEIGHTED {
-                weight += present.select(share, zero);
+        if !*has_gaps {
+            let (mut plain, mut least, mut greatest) = (zero, min, max);
+            for at in (first..end).step_by(line) {
+                prefetch(next, fetched);
+                fetched += step;
+                let value = load::<S, false>(simd, cells, weights, at).0;
+                (plain, least, greatest) = (plain + value, value.min(least), value.max(greatest));
             }
-            sum += present.select(value * share, zero);
-            min = value.simd_lt(min).select(value, min);
-            max = max.simd_lt(value).select(value, max);
+            *has_gaps = !plain.simd_eq(plain).all_true();
+            if !*has_gaps {
+                (count, sum, min, max) = (f64x8::splat(simd, (end / line) as f64), plain, least, greatest);
+            }
+        }
+        if *has_gaps {
+            for at in (first..end).step_by(line) {
+                prefetch(next, fetched);
+                fetched += step;
+                let (value, share) = load::<S, WEIGHTED>(simd, cells, weights, at);
+                let present = value.simd_eq(value);
+                count += present.select(one, zero);
+                if WEIGHTED {
+                    weight += present.select(share, zero);
+                }
+                sum += present.select(value * share, zero);
+                min = value.simd_lt(min).select(value, min);
+                max = max.simd_lt(value).select(value, max);
+            }
         }
         if !WEIGHTED {
             weight = count;

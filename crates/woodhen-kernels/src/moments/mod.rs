@@ -20,6 +20,7 @@
 
 mod columns;
 mod dense;
+mod deviations;
 mod moment;
 mod rows;
 mod scatter;

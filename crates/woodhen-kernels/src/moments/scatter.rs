@@ -2,18 +2,13 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Moment, Moments, Rows};
+use super::{Moment, Moments, Rows, deviations::scatter_of};
 use crate::{
-    linalg::{self, Real, View},
-    matrix::{Float, Matrix},
-    memory::{self, Aligned},
-    packed, reduce, simd,
-    watch::{Cancelled, Watch, pace},
-    with_floats,
+    linalg,
+    matrix::Matrix,
+    memory, packed, reduce,
+    watch::{Cancelled, Watch},
 };
-
-/// Rows with no more columns than this would leave vectors part empty, so they are read a column at a time.
-const NARROW: usize = 8;
 
 /// The precision in which [`CoMoments`] multiplies deviations. Sums are always kept in `f64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,10 +81,12 @@ impl CoMoments {
             && parts.iter().all(|part| matches!(part, Matrix::Dense(part) if part.is_f32()));
         let task = |span: Range<usize>| {
             watch.advance(0)?;
-            match single {
-                true => of_task::<f32>(parts, rows, span, watch),
-                false => of_task::<f64>(parts, rows, span, watch),
+            let mut columns = Moments::empty(0);
+            for part in parts {
+                columns.0.extend(Moments::of_span(part, rows, span.clone(), watch)?.0);
             }
+            let scatter_of = if single { scatter_of::<f32> } else { scatter_of::<f64> };
+            Ok(Self { scatter: scatter_of(parts, rows, span, &columns, watch)?, columns })
         };
         let merge = |left: Result<Self, _>, right: Result<Self, _>| {
             let mut left = left?;
@@ -155,149 +152,5 @@ impl Moments {
         let root = (ours * (theirs / (ours + theirs))).sqrt();
         let gaps: Vec<_> = self.iter().zip(&**other).map(|(a, b)| a.mean_minus(b) * root).collect();
         scatter.chunks_exact_mut(gaps.len()).zip(&gaps).for_each(|(row, &gap)| linalg::axpy(row, gap, &gaps));
-    }
-}
-
-/// How to turn each column's cells into deviations of about unit size.
-struct Centring {
-    means: Vec<f64>,
-    remainders: Vec<f64>,
-    /// Powers of two, which keep `f32` products from overflowing and change no digit.
-    scales: Vec<f64>,
-}
-
-impl Centring {
-    fn new(columns: &Moments) -> Self {
-        Self {
-            means: columns.means(),
-            remainders: columns.iter().map(Moment::mean_remainder).collect(),
-            scales: columns.iter().map(|column| linalg::unit_scale(column.scatter().sqrt())).collect(),
-        }
-    }
-
-    /// Writes the deviations of `cells`, which start at column `first`, times `root`.
-    #[inline(always)]
-    fn write<T: Float, P: Float>(&self, cells: &[T], first: usize, root: f64, out: &mut [P]) {
-        let span = first..first + cells.len();
-        let (means, remainders) = (&self.means[span.clone()], &self.remainders[span.clone()]);
-        let (scales, out) = (&self.scales[span.clone()], &mut out[span]);
-        for at in 0..cells.len() {
-            out[at] = P::from_f64(((cells[at].to_f64() - means[at]) - remainders[at]) * (scales[at] * root));
-        }
-    }
-
-    /// What gives the deviation of one column's cell, times a root.
-    #[inline(always)]
-    fn of_column(&self, column: usize) -> impl Fn(f64, f64) -> f64 {
-        let (mean, remainder, scale) = (self.means[column], self.remainders[column], self.scales[column]);
-        move |cell, root| if root == 0.0 { 0.0 } else { ((cell - mean) - remainder) * (scale * root) }
-    }
-}
-
-/// Fills only the lower triangle of the scatter matrix.
-fn of_task<P: Real>(
-    parts: &[Matrix],
-    rows: Rows<'_>,
-    span: Range<usize>,
-    watch: &dyn Watch,
-) -> Result<CoMoments, Cancelled> {
-    let mut columns = Moments::empty(0);
-    for part in parts {
-        columns.0.extend(Moments::of_span(part, rows, span.clone(), watch)?.0);
-    }
-    let (width, centring) = (columns.len(), Centring::new(&columns));
-    let by_columns = width <= NARROW && parts.iter().all(|part| matches!(part, Matrix::Dense(_)));
-    // Each block's products are added to the sums, which on a wide table is slow enough to do less often.
-    let block_rows = if width > 512 { 1024 } else { 512 };
-    let mut scatter = memory::zeroed::<f64>(width * width);
-    let products = &mut *Aligned::<P>::zeroed(width * width);
-    let mut deviations = Aligned::<P>::zeroed(block_rows.min(span.len()) * width);
-    let mut unpacked = vec![0.0; width];
-    for start in span.clone().step_by(block_rows) {
-        let block = start..span.end.min(start + block_rows);
-        let steps = if by_columns { [1, block.len()] } else { [width, 1] };
-        let deviations = &mut deviations[..block.len() * width];
-        simd::vectorize(
-            #[inline(always)]
-            |_| centre_block(parts, rows, block.clone(), &centring, &mut unpacked, steps, deviations),
-        );
-        if by_columns {
-            let column = |at: usize| &deviations[at * block.len()..][..block.len()];
-            for (a, b) in (0..width).flat_map(|a| (0..=a).map(move |b| (a, b))) {
-                products[a * width + b] = linalg::dot(column(a), column(b));
-            }
-        } else {
-            P::lower_gram(View::new(deviations, block.len(), width), products, watch)?;
-        }
-        simd::vectorize(
-            #[inline(always)]
-            |_| add_lower(&mut scatter, products, width, watch),
-        )?;
-        watch.advance(block.len())?;
-    }
-    let units: Vec<f64> = centring.scales.iter().map(|scale| scale.recip()).collect();
-    for (row, (sums, unit)) in scatter.chunks_exact_mut(width).zip(&units).enumerate() {
-        pace(watch, row)?;
-        sums[..=row].iter_mut().zip(&units).for_each(|(sum, other_unit)| *sum *= unit * other_unit);
-    }
-    Ok(CoMoments { columns, scatter })
-}
-
-#[inline(always)]
-fn add_lower<P: Float>(
-    sums: &mut [f64],
-    terms: &[P],
-    width: usize,
-    watch: &dyn Watch,
-) -> Result<(), Cancelled> {
-    for (row, (sums, terms)) in sums.chunks_exact_mut(width).zip(terms.chunks_exact(width)).enumerate() {
-        pace(watch, row)?;
-        for (sum, term) in sums[..=row].iter_mut().zip(terms) {
-            *sum += term.to_f64();
-        }
-    }
-    Ok(())
-}
-
-/// `steps` part the deviations of neighbouring rows and columns. Only narrow dense parts heed them.
-#[inline(always)]
-fn centre_block<P: Float>(
-    parts: &[Matrix],
-    rows: Rows<'_>,
-    block: Range<usize>,
-    centring: &Centring,
-    unpacked: &mut [f64],
-    [row_step, column_step]: [usize; 2],
-    deviations: &mut [P],
-) {
-    let root = |row: usize| rows.weights.map_or(1.0, |weights| weights[row].sqrt());
-    let mut next = 0;
-    for part in parts {
-        let (first, width) = (next, part.n_columns());
-        next += width;
-        if let (Matrix::Dense(part), ..=NARROW) = (part, width) {
-            for column in 0..width {
-                let deviation = centring.of_column(first + column);
-                let out = &mut deviations[(first + column) * column_step..];
-                with_floats!(part.values(), values => for at in 0..block.len() {
-                    let row = rows.row(block.start + at);
-                    out[at * row_step] = P::from_f64(deviation(values[row * width + column].to_f64(), root(row)));
-                });
-            }
-            continue;
-        }
-        for (at, out) in block.clone().zip(deviations.chunks_exact_mut(unpacked.len())) {
-            let (row, root) = (rows.row(at), root(rows.row(at)));
-            match part {
-                _ if root == 0.0 => out.fill(P::zeroed()),
-                Matrix::Dense(part) => with_floats!(part.values(), values => {
-                    centring.write(&values[row * width..][..width], first, root, out)
-                }),
-                Matrix::Sparse(part) => {
-                    part.read_row(row, &mut unpacked[..width]);
-                    centring.write(&unpacked[..width], first, root, out);
-                }
-            }
-        }
     }
 }
