@@ -84,7 +84,8 @@ impl Monitor {
     }
 
     /// Cancels as soon as `condition` holds, such as a deadline or another library's token. The work asks it
-    /// at every check, from any thread, so it should be quick.
+    /// at every check, from any thread, so it should be quick. Earlier conditions still count, and clones that
+    /// were made before are not affected.
     ///
     /// ```
     /// use std::time::{Duration, Instant};
@@ -94,7 +95,16 @@ impl Monitor {
     /// assert!(monitor.check().is_ok());
     /// ```
     pub fn cancel_when(self, condition: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        Self { condition: Some(Arc::new(condition)), ..self }
+        let (earlier, has_held) = (self.condition, AtomicBool::new(false));
+        let holds = move || {
+            let holds =
+                has_held.load(Relaxed) || earlier.as_ref().is_some_and(|holds| holds()) || condition();
+            if holds {
+                has_held.store(true, Relaxed);
+            }
+            holds
+        };
+        Self { condition: Some(Arc::new(holds)), ..self }
     }
 
     /// Fails if the work has been cancelled.
@@ -111,14 +121,9 @@ impl Monitor {
     }
 
     fn proceed(&self) -> Result<(), Cancelled> {
-        if self.shared.cancelled.load(Relaxed) {
-            return Err(Cancelled);
-        }
-        if self.condition.as_ref().is_some_and(|holds| holds()) {
-            self.cancel();
-            return Err(Cancelled);
-        }
-        Ok(())
+        let is_cancelled =
+            self.shared.cancelled.load(Relaxed) || self.condition.as_ref().is_some_and(|holds| holds());
+        if is_cancelled { Err(Cancelled) } else { Ok(()) }
     }
 }
 

@@ -37,8 +37,16 @@ pub fn pace(watch: &dyn Watch, step: usize) -> Result<(), Cancelled> {
 ///
 /// A thread of a rayon pool does the pool's work meanwhile, since the sender may be waiting for that.
 pub fn receive<T>(receiver: &Receiver<T>, watch: &dyn Watch) -> Result<Option<T>, Cancelled> {
+    wait(receiver, watch, rayon::yield_now)
+}
+
+fn wait<T>(
+    receiver: &Receiver<T>,
+    watch: &dyn Watch,
+    meanwhile: fn() -> Option<rayon::Yield>,
+) -> Result<Option<T>, Cancelled> {
     loop {
-        let patience = match rayon::yield_now() {
+        let patience = match meanwhile() {
             Some(rayon::Yield::Executed) => Duration::ZERO,
             Some(rayon::Yield::Idle) => Duration::from_micros(200),
             None => Duration::from_millis(20),
@@ -62,12 +70,17 @@ pub(crate) fn detached<R: Send + 'static>(
         let _alive = alive;
         work()
     });
-    receive(&ended, watch)?;
+    // The helper stands in for this thread, which therefore takes no other work of its pool's.
+    wait(&ended, watch, || None)?;
     Ok(helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Mutex;
+
+    use rayon::prelude::*;
+
     use super::*;
 
     struct Cancelling;
@@ -84,5 +97,15 @@ mod tests {
         let (_never_sends, waiting) = mpsc::channel::<()>();
         assert_eq!(detached(&Cancelling, move || waiting.recv()), Err(Cancelled));
         assert!(panic::catch_unwind(|| detached(&Unwatched, || panic!("passed on"))).is_err());
+    }
+
+    #[test]
+    fn detached_work_keeps_to_the_size_of_the_pool() {
+        static RUNNING: Mutex<()> = Mutex::new(());
+        let runs_alone = || RUNNING.try_lock().inspect(|_| thread::sleep(Duration::from_millis(2))).is_ok();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        assert!(
+            pool.install(|| (0..8).into_par_iter().all(|_| detached(&Unwatched, runs_alone) == Ok(true)))
+        );
     }
 }

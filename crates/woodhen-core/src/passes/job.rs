@@ -186,6 +186,7 @@ struct Room {
     n_passes: usize,
     n_answered: usize,
     bytes: usize,
+    refusal: Option<Error>,
 }
 
 impl Room {
@@ -201,6 +202,7 @@ impl Room {
         // What is held decides, and the error tells what all of them would take.
         check(self.bytes as f64)
             .or_else(|_| check(self.bytes as f64 / self.n_answered as f64 * self.n_passes as f64))
+            .inspect_err(|refusal| _ = self.refusal.get_or_insert_with(|| refusal.clone()))
     }
 }
 
@@ -229,6 +231,10 @@ impl Answers {
                 let answer = rows.and_then(|rows| rows.map(ask).transpose());
                 reply.add(&**pass, Reply { answer: answer.map_err(Error::in_batch), missing_targets });
             }
+        }
+        // It is no one fit's fault, and a search must not choose among those that happened to come first.
+        if let Some(refusal) = &self.room.refusal {
+            self.replies.iter_mut().for_each(|reply| reply.answer = Err(refusal.clone()));
         }
     }
 

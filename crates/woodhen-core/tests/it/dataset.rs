@@ -200,6 +200,37 @@ proptest! {
 }
 
 #[test]
+fn a_fault_is_found_in_any_part_of_a_large_sparse_table() {
+    const ROWS: usize = 70_000;
+    let made = |at: usize, column: u32| {
+        let mut columns = [1, 3].repeat(ROWS);
+        columns[at] = column;
+        Sparse::new(4, (0..=ROWS).map(|row| 2 * row).collect(), columns, vec![1.0; 2 * ROWS])
+    };
+    for row in [0, ROWS / 2 - 1, ROWS / 2, ROWS - 1] {
+        assert_eq!(made(2 * row + 1, 0).unwrap().row(row).0, [0, 1]);
+        assert!(made(2 * row + 1, 4).is_err() && made(2 * row, 3).is_err());
+    }
+}
+
+#[test]
+fn a_numeric_column_takes_any_exact_number_and_keeps_a_vector() {
+    let expected = Column::Numeric(vec![1.0, 2.0]);
+    for column in [
+        Column::numeric([1_u8, 2]),
+        Column::numeric([1_f32, 2.0].iter()),
+        Column::numeric([Some(1.0), Some(2.0)]),
+    ] {
+        assert_eq!(column, expected);
+    }
+    assert_eq!(Column::numeric([None, Some(2.0)]).n_missing(), 1);
+    let numbers = vec![1.0, 2.0];
+    let place = numbers.as_ptr();
+    let kept = Column::numeric(numbers).into_numbers().unwrap();
+    assert_eq!(kept.as_ptr(), place);
+}
+
+#[test]
 fn labels_are_recoded_by_name_and_scaled_by_class() {
     let labels = woodhen_core::Labels::from_names(["b", "a", "b"]).unwrap();
     let levels = |names: [&str; 3]| woodhen_core::Levels::new(names).unwrap();

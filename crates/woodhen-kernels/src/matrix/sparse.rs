@@ -215,9 +215,13 @@ impl Sparse {
         let mut next = starts.clone();
         let mut columns = memory::zeroed(self.values().len());
         let mut values = memory::zeroed(self.values().len());
+        let mut ask_at = 0;
         for row in 0..self.n_rows() {
-            // Even the first rows touch new pages all over the result.
-            watch.advance(0)?;
+            // Few cells at a time, since each of the first can touch a new page.
+            if self.starts()[row] >= ask_at {
+                watch.advance(0)?;
+                ask_at = self.starts()[row] + 128;
+            }
             for (column, value) in self.cells(row) {
                 (columns[next[column]], values[next[column]]) = (row as u32, value);
                 next[column] += 1;

@@ -184,10 +184,12 @@ impl ScalerModel {
         }
         check_dense_budget(height, width, self.method.sparse_cure())?;
         let mut cells = memory::zeroed(height * width);
-        let rows = cells.par_chunks_mut(width).enumerate().with_min_len(CELLS_PER_TASK.div_ceil(width));
-        rows.try_for_each(|(row, out)| {
-            out.copy_from_slice(&zeros);
-            matrix.cells(row).for_each(|(column, cell)| out[column] = map(column, cell));
+        let task_rows = CELLS_PER_TASK.div_ceil(width);
+        cells.par_chunks_mut(task_rows * width).enumerate().try_for_each(|(task, out)| {
+            for (row, out) in (task * task_rows..).zip(out.chunks_exact_mut(width)) {
+                out.copy_from_slice(&zeros);
+                matrix.cells(row).for_each(|(column, cell)| out[column] = map(column, cell));
+            }
             monitor.check()
         })?;
         Ok(Dense::new(cells, height, width).into())

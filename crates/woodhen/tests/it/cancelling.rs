@@ -173,3 +173,14 @@ fn the_search_of_one_large_node_checks_as_it_goes() {
     let stump = DecisionTree::new().unpruned().max_depth(1);
     assert!(checks(stump.clone()) > checks(stump.min_leaf(100_000)) + 20);
 }
+
+#[test]
+fn conditions_add_up_and_leave_other_clones_alone() {
+    let base = Monitor::new();
+    assert!(base.clone().cancel_when(|| true).cancel_when(|| false).check().is_err());
+    assert!(base.clone().cancel_when(|| false).cancel_when(|| true).check().is_err());
+    let later = base.clone().cancel_when(|| false);
+    assert!(base.check().is_ok() && later.check().is_ok());
+    base.cancel();
+    assert!(later.check().is_err());
+}

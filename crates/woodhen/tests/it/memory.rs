@@ -220,6 +220,26 @@ fn what_passes_add_up_is_refused() {
 }
 
 #[test]
+fn a_search_in_passes_is_refused_whole_or_not_at_all() {
+    let folds = Column::categorical((0..80).map(|row| row % 2));
+    let data = noise(80, 30, 2).with_column("fold", folds).unwrap();
+    let candidates = (23..=30).map(|count| Pipeline::new(Pca::new(count)).then(Ridge::new(1.0)));
+    let search = GridSearch::new(candidates).folds(FoldColumn::new("fold"));
+    let is_whole = |kibibytes: u64| match search.fit_in_passes(&in_batches(&data, 80, kibibytes)) {
+        Ok(found) => {
+            assert!(found.results().iter().all(|result| result.score.is_ok()), "within {kibibytes} KiB");
+            true
+        }
+        Err(error) => {
+            assert_eq!(error.kind(), ErrorKind::Limit, "{error}");
+            false
+        }
+    };
+    let outcomes = Vec::from_iter((1..=10).map(|step| is_whole(100 * step)));
+    assert!(outcomes.is_sorted() && !outcomes[0] && outcomes[9], "{outcomes:?}");
+}
+
+#[test]
 fn batches_that_each_bring_new_classes_and_categories_are_refused() {
     // Each batch alone needs little, but the table of all classes and categories is their product.
     let classes = Dataset::from_columns([("id", Column::categorical(vec!["a"; 60_000]))]).unwrap();
