@@ -167,14 +167,17 @@ pub struct Regions {
 }
 
 impl Regions {
+    /// Whether borders would hide the colours, and take megabytes.
+    pub fn is_speckled(&self) -> bool {
+        self.areas.iter().map(|area| area.loops.len()).sum::<usize>() > MOST_OUTLINED_PATCHES
+    }
+
     fn draw(&self, canvas: &Canvas<'_>, frame: &Frame<'_>) {
         let placed = |points: &[Point]| Vec::from_iter(points.iter().map(|&point| frame.at_shares(point)));
         for Area { colour, loops, .. } in self.areas.iter().filter(|area| !area.loops.is_empty()) {
             canvas.polygon(joined(loops).map(|point| frame.at_shares(point)), tint(*colour, 0.17));
         }
-        // The borders of speckled regions would hide their colours, and take megabytes.
-        let is_speckled =
-            self.areas.iter().map(|area| area.loops.len()).sum::<usize>() > MOST_OUTLINED_PATCHES;
+        let is_speckled = self.is_speckled();
         for stretch in
             self.areas.iter().filter(|_| !is_speckled).flat_map(|area| inner_stretches(&area.loops))
         {

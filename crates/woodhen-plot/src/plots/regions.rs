@@ -95,13 +95,15 @@ fn draw(model: &dyn ClassifierModel, data: &Dataset) -> Result<Figure> {
             unringed = Some(format!("The {found} are too many to ring."));
         }
     }
+    let borderless = regions.is_speckled().then(|| "The patches are too many to outline.".to_owned());
     chart.regions = Some(regions);
     let title = format!(
         "Decision regions{}",
         inputs.target_name().map(|name| format!(" for {name}")).unwrap_or_default()
     );
     Ok(plane::figure_of(title, "Shading is the predicted class, and markers are the true one.", chart)
-        .remark(unringed))
+        .remark(unringed)
+        .remark(borderless))
 }
 
 /// Each class's area. Where the class changes between grid points, the place is found by

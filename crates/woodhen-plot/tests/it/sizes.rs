@@ -30,6 +30,7 @@ fn speckled_regions_go_without_borders() {
     let data = noise(10_000, 2, 7);
     let svg = plot::decision_regions(&Knn::new(1).fit(&data).unwrap(), &data).unwrap().to_svg();
     assert!(svg.matches("<polyline").count() < 100 && svg.len() < 2_000_000, "{} bytes", svg.len());
+    assert!(svg.contains("outline."));
 }
 
 #[test]
