@@ -169,18 +169,20 @@ impl Regressor for MeanValue {
             _ => data.target_numbers()?,
         };
         let weights = data.weights();
-        let mean_from = |origin: f64, values: &[f64]| {
+        let mean_from = |origin: f64| {
             origin
-                + sum_pairs(values, values, weights, move |value, _| value - origin)
-                    / weights.total(values.len())
+                + sum_pairs(&target, &target, weights, move |value, _| value - origin)
+                    / weights.total(target.len())
         };
-        // Measuring from a rough mean loses little to rounding. If rows weigh the same, a few give one.
-        let rough =
-            mean_from(0.0, if weights.is_some() { &target } else { &target[..target.len().min(4096)] });
+        // Measuring from a typical value loses little to rounding. If rows weigh the same, a few give one.
+        let mut few: [f64; 15] = std::array::from_fn(|at| target[at * target.len() / 15]);
+        let typical =
+            if weights.is_some() { mean_from(0.0) } else { *few.select_nth_unstable_by(7, f64::total_cmp).1 };
         let overflow = || Error::data("the target's mean overflows; divide the target by a constant");
-        match mean_from(rough, &target) {
-            mean if mean.is_finite() => Ok(MeanValueModel { inputs, mean }),
-            _ => data.target_numbers().and(Err(overflow())),
+        // Distances from that can overflow where a plain sum does not.
+        match [typical, 0.0].into_iter().map(mean_from).find(|mean| mean.is_finite()) {
+            Some(mean) => Ok(MeanValueModel { inputs, mean }),
+            None => data.target_numbers().and(Err(overflow())),
         }
     }
 }

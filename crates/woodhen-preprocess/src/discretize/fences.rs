@@ -7,6 +7,7 @@
 use std::ops::RangeInclusive;
 
 use woodhen_core::{Monitor, Result};
+use woodhen_kernels::linalg::unit_scale;
 
 /// For each count of bins from 1 to `bins`, how many of the ascending `values` those first bins can hold.
 pub(super) fn fences(
@@ -16,7 +17,9 @@ pub(super) fn fences(
     monitor: &Monitor,
 ) -> Result<Vec<RangeInclusive<usize>>> {
     let (count, middle) = (values.len(), values[values.len() / 2]);
-    let points = values.iter().zip(weights).map(|(value, &weight)| (value - middle, weight));
+    // Values are near 1 at most, so with weights that are too, no sum overflows.
+    let unit = unit_scale(weights.iter().copied().fold(0.0, f64::max));
+    let points = values.iter().zip(weights).map(|(value, weight)| (value - middle, weight * unit));
     let lows = least_edges(points.clone(), bins, monitor)?;
     let highs = least_edges(points.rev().map(|(value, weight)| (-value, weight)), bins, monitor)?;
     Ok((1..=bins).map(|bin| lows[bin]..=count - highs[bins - bin]).collect())
@@ -58,4 +61,20 @@ fn least_edges(
         }
     }
     Ok(edges)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_best_cut_is_narrowly_fenced_whatever_the_weights() {
+        let even = Vec::from_iter((0..1000).map(|at| f64::from(at) / 1000.0));
+        let halves = fences(&even, &[1.0; 1000], 2, &Monitor::new()).unwrap();
+        assert!(halves[0].contains(&500) && halves[0].clone().count() < 5 && halves[1] == (1000..=1000));
+
+        let (values, weights) =
+            ([&even[..40], &[1.7, 1.9, 1.91]].concat(), [&[1.0; 40][..], &[4e307; 3]].concat());
+        assert!(fences(&values, &weights, 2, &Monitor::new()).unwrap()[0].contains(&41));
+    }
 }

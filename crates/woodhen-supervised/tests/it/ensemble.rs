@@ -37,6 +37,20 @@ fn baselines_follow_the_weights() {
 }
 
 #[test]
+fn an_outlier_or_an_offset_costs_the_mean_no_digits() {
+    for (usual, first) in [(0.1, 1e9), (1e15, 1e15), (1e15, 0.0)] {
+        let targets = (0..100_000).map(|row| if row == 0 { first } else { usual });
+        let mean = MeanValue::new()
+            .fit(&column(&vec![0.0; 100_000]).with_target_values(targets).unwrap())
+            .unwrap()
+            .mean();
+        assert_eq!(mean, usual + (first - usual) / 1e5);
+    }
+    let extremes = column(&[0.0; 2]).with_target_values([-1e308, 1e308]).unwrap();
+    assert_eq!(MeanValue::new().fit(&extremes).unwrap().mean(), 0.0);
+}
+
+#[test]
 fn ensembles_obey_the_laws() {
     let laws = laws().inputs(Inputs::Mixed).large_rows(300);
     laws.check_classifier(
