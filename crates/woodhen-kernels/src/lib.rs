@@ -21,6 +21,7 @@ pub mod scoring;
 pub mod simd;
 pub mod sort;
 pub mod svm;
+pub mod tasks;
 pub mod trees;
 pub mod watch;
 pub mod weights;

@@ -13,6 +13,7 @@ use woodhen_kernels::{
     elementwise::softmax,
     memory,
     scoring::{Affine, all_finite, probabilities_and_log_odds, top_positions},
+    tasks::for_chunks,
 };
 
 const TILE_ROWS: usize = 1024;
@@ -86,9 +87,11 @@ pub(crate) fn by_tiles<K: Kept>(
             Err(overflow(&data.describe_row(row)))
         })
     };
-    let tiles = kept.par_chunks_mut(tile_rows * per_row).enumerate();
-    let fault = tiles.with_min_len(task_rows.div_ceil(tile_rows)).find_map_first(|at| tile(at).err());
-    fault.map_or(Ok(kept), Err)
+    let task_tiles = task_rows.div_ceil(tile_rows);
+    let task = |task: usize, out: &mut [K]| {
+        (task * task_tiles..).zip(out.chunks_mut(tile_rows * per_row)).try_for_each(tile)
+    };
+    for_chunks(&mut kept, task_tiles * tile_rows * per_row, task).map(|()| kept)
 }
 
 /// The cells that are stored for an average row.

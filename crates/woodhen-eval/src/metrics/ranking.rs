@@ -1,5 +1,7 @@
 //! Metrics of how well scores put one class's rows ahead of the others.
 
+use std::hint::select_unpredictable;
+
 use rayon::prelude::*;
 use woodhen_core::{Error, Result, check_length, display::quoted, role::Classify};
 use woodhen_kernels::{memory, sort, weights::RowWeights};
@@ -128,29 +130,26 @@ fn nan_score() -> Error {
 /// many such pairs there are. Sorting bare keys for each side moves far less than sorting rows.
 fn count_wins(positive: &[bool], scores: &[f64]) -> Result<(f64, f64)> {
     const PIECE: usize = 1 << 16;
-    let side = |wanted: bool| {
-        let count = positive.iter().filter(|&&flag| flag == wanted).count();
-        // The spare place takes the writes that a branch would have skipped.
-        let (mut keys, mut next) = (memory::zeroed::<u64>(count + 1), 0);
-        for (&flag, &score) in positive.iter().zip(scores) {
-            keys[next] = sort::key(score);
-            next += usize::from(flag == wanted);
-        }
-        keys.pop();
-        sort::keys(&mut keys);
-        keys
-    };
-    let (positives, negatives) = if scores.len() < PIECE {
-        (side(true), side(false))
+    // Positive rows fill the keys from the front and the others from the back, with no branch.
+    let (mut keys, mut n_positives) = (memory::zeroed::<u64>(scores.len()), 0);
+    for (at, (&flag, &score)) in positive.iter().zip(scores).enumerate() {
+        keys[select_unpredictable(flag, n_positives, scores.len() - 1 - (at - n_positives))] =
+            sort::key(score);
+        n_positives += usize::from(flag);
+    }
+    let (positives, negatives) = keys.split_at_mut(n_positives);
+    if scores.len() < PIECE {
+        sort::keys(positives);
+        sort::keys(negatives);
     } else {
-        rayon::join(|| side(true), || side(false))
-    };
+        rayon::join(|| sort::keys(positives), || sort::keys(negatives));
+    }
     if [positives.last(), negatives.last()].contains(&Some(&sort::NAN_KEY)) {
         return Err(nan_score());
     }
     let half_wins = |piece: &[u64]| {
-        let (below, has_ties) = count_below(&negatives, piece, 0);
-        u128::from(below) + u128::from(if has_ties { count_below(&negatives, piece, 1).0 } else { below })
+        let (below, has_ties) = count_below(negatives, piece, 0);
+        u128::from(below) + u128::from(if has_ties { count_below(negatives, piece, 1).0 } else { below })
     };
     let half_wins: u128 = positives.par_chunks(PIECE).map(half_wins).sum();
     Ok((half_wins as f64 / 2.0, positives.len() as f64 * negatives.len() as f64))
@@ -190,6 +189,10 @@ fn over_contests(
     evidence: &ClassEvidence,
     area: fn(&Contest) -> Result<f64, Failure>,
 ) -> Result<f64, Failure> {
+    // One class needs no counts.
+    if let Over::Class(name) = over {
+        return area(&Contest::against_rest(evidence, evidence.class(name)?)?);
+    }
     over.apply(
         evidence,
         occurs,

@@ -149,9 +149,10 @@ pub fn symmetric_eigen(matrix: &[f64], size: usize, watch: &dyn Watch) -> Result
 }
 
 fn eigen(matrix: &[f64], size: usize) -> Option<Eigen> {
-    let matrix = MatRef::from_row_major_slice(matrix, size, size);
-    let mut lower = row_major(size, size, |row, column| matrix[(row.max(column), row.min(column))]);
-    if !lower.iter().all(|entry| entry.is_finite()) {
+    let mut lower = crate::memory::zeroed(size * size);
+    (0..size).for_each(|row| lower[row * size..][..=row].copy_from_slice(&matrix[row * size..][..=row]));
+    let greatest = greatest_size(&lower);
+    if !greatest.is_finite() {
         return None;
     }
     let (mut values, mut vectors) = (vec![0.0; size], vec![0.0; size * size]);
@@ -159,12 +160,12 @@ fn eigen(matrix: &[f64], size: usize) -> Option<Eigen> {
         return Some(Eigen { values, vectors });
     }
     // At unit size, no threshold inside the solver can depend on the caller's units.
-    let scale = unit_scale(greatest(&lower));
+    let scale = unit_scale(greatest);
     lower.iter_mut().for_each(|entry| *entry *= scale);
     let needed =
         self_adjoint_evd_scratch::<f64>(size, ComputeEigenvectors::Yes, Par::Seq, Default::default());
     self_adjoint_evd(
-        MatRef::from_column_major_slice(&lower, size, size),
+        MatRef::from_row_major_slice(&lower, size, size),
         ColMut::from_slice_mut(&mut values).as_diagonal_mut(),
         Some(MatMut::from_column_major_slice_mut(&mut vectors, size, size)),
         Par::Seq,
@@ -173,19 +174,16 @@ fn eigen(matrix: &[f64], size: usize) -> Option<Eigen> {
     )
     .ok()?;
     for (out, vector) in lower.chunks_exact_mut(size).zip(vectors.chunks_exact(size).rev()) {
-        let sign = greatest(vector).signum();
+        let greatest = greatest_size(vector);
+        let sign = vector.iter().find(|entry| entry.abs() == greatest).map_or(1.0, |entry| entry.signum());
         out.iter_mut().zip(vector).for_each(|(out, entry)| *out = sign * entry);
     }
     Some(Eigen { values: values.iter().rev().map(|value| value / scale).collect(), vectors: lower })
 }
 
-fn row_major(n_rows: usize, n_columns: usize, entry: impl Fn(usize, usize) -> f64) -> Vec<f64> {
-    let mut values = crate::memory::with_capacity(n_rows * n_columns);
-    (0..n_rows).for_each(|row| values.extend((0..n_columns).map(|column| entry(row, column))));
-    values
-}
-
-/// The first entry of greatest size.
-fn greatest(entries: &[f64]) -> f64 {
-    entries.iter().fold(0.0, |best: f64, &entry| if entry.abs() > best.abs() { entry } else { best })
+/// NaN if any entry is. Sizes order as their bits do, and integers vectorise.
+fn greatest_size(entries: &[f64]) -> f64 {
+    f64::from_bits(
+        crate::dispatch!(_ => entries.iter().fold(0, |most, entry| entry.abs().to_bits().max(most))),
+    )
 }

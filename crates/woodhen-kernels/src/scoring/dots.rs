@@ -12,14 +12,17 @@ use crate::{
 
 /// The function `(row - centre) * weights + offsets`, with each output's weights lying together.
 #[derive(Clone, Copy)]
-pub(super) struct Dots<'a> {
+pub struct Dots<'a> {
+    /// An entry for each column.
     pub centre: &'a [f64],
+    /// The weights.
     pub by_output: &'a [f64],
+    /// An entry for each output.
     pub offsets: &'a [f64],
 }
 
 impl Dots<'_> {
-    /// Writes the outputs of whole rows, of which each has at least one column.
+    /// Fills `out` with the outputs of the first rows, of which each has at least one column.
     pub fn write<T: Float>(self, cells: &[T], out: &mut [f64]) {
         dispatch!(simd => self.rows(simd, cells, out));
     }

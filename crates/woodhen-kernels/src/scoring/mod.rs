@@ -10,6 +10,7 @@ mod top;
 
 pub use affine::Affine;
 pub use cells::{add_non_zero, add_weighted_terms};
+pub use dots::Dots;
 pub use gaussian::Gaussians;
 pub use loss::{Loss, Targets};
 pub use odds::probabilities_and_log_odds;

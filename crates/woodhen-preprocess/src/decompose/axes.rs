@@ -4,12 +4,13 @@ use std::borrow::Cow;
 
 use woodhen_core::{Dataset, Error, Matrix, Monitor, Result};
 use woodhen_kernels::{
-    linalg::{Eigen, View, axpy, product, symmetric_eigen, unit_scale},
+    linalg::{Eigen, axpy, symmetric_eigen, unit_scale},
     moments::{CoMoments, Moment, Moments, Products, Rows},
 };
 
 use super::{
     lanczos::{self, Basis, Operator},
+    products::symmetric_times,
     scaled::Scaled,
     transposed,
 };
@@ -91,13 +92,10 @@ impl Axes {
         }
         let eigen = match wanted {
             Wanted::Count(count) if lanczos::pays(size, count) => {
-                let matrix = View::new(&scatter, size, size);
                 let operator = |vectors: &[f64]| {
-                    let vectors = View::new(vectors, vectors.len() / size, size);
-                    Ok(product(vectors, matrix)
-                        .scaled(unit_scale(total))
-                        .parallel()
-                        .to_vec_watched(monitor)?)
+                    let mut images = symmetric_times(&scatter, size, vectors, monitor)?;
+                    images.iter_mut().for_each(|entry| *entry *= unit_scale(total));
+                    Ok(images)
                 };
                 search(&operator, size, wanted, total, monitor)?
             }

@@ -73,9 +73,18 @@ impl SparseGram {
 
     fn there_and_back(&self, right: &[Strip], monitor: &Monitor) -> Result<Aligned<f64>> {
         const WATCHED_LINES: usize = 1024;
-        // A task has its own sums, so it must have many cells for each.
-        let n_tasks = (self.lines.values().len() / (32 * right.len()).max(1 << 15)).max(1);
-        let task = |span: Range<usize>| {
+        // A task has its own sums, so it should have many cells for each. A few tasks make do with fewer.
+        let (starts, n_cells) = (self.lines.starts(), self.lines.values().len());
+        let n_tasks = (n_cells / (32 * right.len()))
+            .max((n_cells / (6 * right.len())).min(16))
+            .min(n_cells >> 15)
+            .max(1);
+        let first_line = |task: usize| match task < n_tasks {
+            true => starts.partition_point(|&start| start < n_cells / n_tasks * task),
+            false => self.along.len(),
+        };
+        let task = |tasks: Range<usize>| {
+            let span = first_line(tasks.start)..first_line(tasks.end);
             let mut sums = Aligned::zeroed(STRIP * right.len());
             for first in span.clone().step_by(WATCHED_LINES) {
                 monitor.check()?;
@@ -87,16 +96,11 @@ impl SparseGram {
             }
             Ok(sums)
         };
-        reduce::in_order(
-            self.along.len(),
-            self.along.len().div_ceil(n_tasks),
-            task,
-            |sums: Result<_>, more| {
-                let mut sums = sums?;
-                axpy(&mut sums, 1.0, &more?);
-                Ok(sums)
-            },
-        )
+        reduce::in_order(n_tasks, 1, task, |sums: Result<_>, more| {
+            let mut sums = sums?;
+            axpy(&mut sums, 1.0, &more?);
+            Ok(sums)
+        })
     }
 
     #[inline(always)]

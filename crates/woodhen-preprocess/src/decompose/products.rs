@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use woodhen_core::{Dense, Matrix, Monitor, Result, Sparse};
 use woodhen_kernels::{
     linalg::{View, axpy_with, product},
-    matrix::Floats,
+    matrix::{Floats, transposed},
     memory, reduce,
-    scoring::Affine,
+    scoring::{Affine, Dots},
     simd::{self, Cpu},
+    tasks::for_chunks,
 };
 
 /// The rows of a dense table that fit in cache together.
@@ -58,15 +58,27 @@ pub fn dense_times(
         (!centre.is_empty()).then(|| Affine::new(centre.to_vec(), right.to_vec(), vec![0.0; width]));
     let (whole, right) = (Matrix::Dense(table.clone()), View::new(right, table.n_columns(), width));
     let mut out = memory::zeroed(table.n_rows() * width);
-    out.par_chunks_mut(height * width).enumerate().try_for_each_init(Vec::new, |buffer, (at, out)| {
+    for_chunks(&mut out, height * width, |at, out| {
         let rows = at * height..at * height + out.len() / width;
         match &centred {
             Some(affine) => affine.write_rows(&whole, rows, out),
-            None => product(tile(table, rows, buffer), right).write(out),
+            None => product(tile(table, rows, &mut Vec::new()), right).write(out),
         }
         monitor.check()
     })?;
     Ok(out)
+}
+
+/// A symmetric matrix times each of a few vectors, which lie one after another.
+pub fn symmetric_times(matrix: &[f64], size: usize, vectors: &[f64], monitor: &Monitor) -> Result<Vec<f64>> {
+    let (count, zeros, mut out) = (vectors.len() / size, vec![0.0; size], vec![0.0; vectors.len()]);
+    let (dots, height) =
+        (Dots { centre: &zeros, by_output: vectors, offsets: &zeros[..count] }, tile_rows(size) / 4 * 4);
+    for_chunks(&mut out, height * count, |at, out| {
+        dots.write(&matrix[at * height * size..], out);
+        monitor.check()
+    })?;
+    Ok(transposed(&out, count))
 }
 
 /// Some rows as `f64`.
@@ -90,7 +102,7 @@ fn tile<'a>(table: &'a Dense, rows: Range<usize>, buffer: &'a mut Vec<f64>) -> V
 pub fn sparse_times(table: &Sparse, right: &[f64], width: usize, monitor: &Monitor) -> Result<Vec<f64>> {
     let height = ((1 << 15) * table.n_rows() / (table.values().len() + 1)).clamp(1, 4096);
     let mut out = memory::zeroed(table.n_rows() * width);
-    out.par_chunks_mut(height * width).enumerate().try_for_each(|(at, out)| {
+    for_chunks(&mut out, height * width, |at, out| {
         simd::vectorize(
             #[inline(always)]
             |cpu| sparse_rows(cpu, table, at * height, right, width, out),

@@ -1,6 +1,6 @@
 //! Each row's nearest centre, found once, with nothing kept about the rows.
 
-use rayon::prelude::*;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{
     screen::{self, Screen},
@@ -11,6 +11,7 @@ use crate::{
     distance::{Block, Metric, SparseRow},
     matrix::{Dense, Floats, Matrix, Sparse},
     memory,
+    tasks::for_chunks,
     watch::{Cancelled, Unwatched, Watch},
     with_floats,
 };
@@ -37,10 +38,11 @@ pub fn nearest_centres(
     let (labeller, mut labels) =
         (Labeller::new(rows, centres, metric, watch)?, memory::zeroed(rows.n_rows()));
     let task_rows = labeller.task_rows();
-    let task = |(task, labels)| watch.advance(0).map(|()| labeller.label(task * task_rows, labels));
-    let tasks = labels.par_chunks_mut(task_rows).enumerate().map(task);
-    let all_placed = tasks.try_reduce(|| true, |a, b| Ok(a && b))?;
-    Ok(all_placed.then_some(labels))
+    let all_placed = AtomicBool::new(true);
+    for_chunks(&mut labels, task_rows, |task, labels| {
+        watch.advance(0).map(|()| _ = all_placed.fetch_and(labeller.label(task * task_rows, labels), Relaxed))
+    })?;
+    Ok(all_placed.into_inner().then_some(labels))
 }
 
 /// Does what [`nearest_centres`] does for one row at a time, on the caller's thread and without allocating.
