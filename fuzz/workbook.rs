@@ -35,7 +35,7 @@ libfuzzer_sys::fuzz_target!(|rows: &[u8]| {
         CsvWriter::new().write_to(&mut text, &data).ok()?;
         String::from_utf8(text).ok()
     });
-            // Broken XML, such as a cell with two places, has no right reading. It must only not panic.
+    // Broken XML, such as a cell with two places, has no right reading. It must only not panic.
     let is_xml = |rows: &str| roxmltree::Document::parse(&format!("<sheetData>{rows}</sheetData>")).is_ok();
     if theirs.is_some() && str::from_utf8(rows).is_ok_and(is_xml) {
         assert_eq!(ours, theirs);
