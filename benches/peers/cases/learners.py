@@ -204,12 +204,14 @@ def calibrated(task, method, large):
 
 
 def search(task, large, name, setting, grid, path="GridSearchCV", **rest):
+    # Halving samples rows, and unseeded it can fail the check against its own answer.
+    seed = dict(random_state=0) if "Halving" in path else {}
     return wrapper(
         task,
         large,
         f"model_selection.{path}",
         name,
-        lambda: dict(param_grid={setting: grid}, cv=folds()),
+        lambda: dict(param_grid={setting: grid}, cv=folds(), **seed),
         grid=grid,
         **rest,
     )

@@ -35,7 +35,7 @@ pub trait Real: MulAdd + SimdFloatElement {
     ) -> Result<(), Cancelled>;
 
     /// Writes the lower triangle of `aᵀa` into the square matrix `out`, at half the cost of the
-    /// whole product. It uses several threads if `a` has more than 1,024 columns.
+    /// whole product. It uses several threads if `a` has more than 512 columns.
     fn lower_gram(a: View<'_, Self>, out: &mut [Self], watch: &dyn Watch) -> Result<(), Cancelled>;
 }
 
@@ -184,7 +184,7 @@ fn lower_gram<T: Real + RealField>(
 ) -> Result<(), Cancelled> {
     watch.advance(0)?;
     let one = <T as crate::matrix::Float>::from_f64(1.0);
-    if a.ncols() <= 2 * TASK_SIDE {
+    if a.ncols() <= TASK_SIDE {
         // Transposed, because faer is fastest on a column-major result.
         let (out, upper, full) =
             (out.transpose_mut(), BlockStructure::TriangularUpper, BlockStructure::Rectangular);
@@ -196,6 +196,6 @@ fn lower_gram<T: Real + RealField>(
     both(
         true,
         || both(true, || lower_gram(first, a.0, watch), || lower_gram(second, a.1, watch)),
-        || tiled(between, Accum::Replace, a.1.transpose(), a.0, one, true, watch),
+        || tiled(between, Accum::Replace, a.1.transpose(), a.0, one, half > TASK_SIDE, watch),
     )
 }

@@ -134,7 +134,7 @@ fn a_far_value_of_tiny_weight_does_not_disturb_the_rest() {
 
 #[test]
 fn scatter_matches_the_naive_sums() {
-    for (height, width) in [(0, 2), (40_000, 1), (1500, 5), (90, 70), (6, 1030)] {
+    for (height, width) in [(0, 2), (40_000, 1), (1500, 5), (90, 70), (9, 601), (6, 1030)] {
         let (mut cells, extra) = (cells(height * width, 0.0), cells(height, 0.0));
         let weights: Vec<f64> = (0..height).map(|row| (row % 3) as f64).collect();
         cells.iter_mut().take(1).for_each(|weightless| *weightless = f64::NAN);
