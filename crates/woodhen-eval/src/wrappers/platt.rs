@@ -38,7 +38,7 @@ impl Sigmoid {
         let measure = |fit: Self| {
             let part =
                 |span: Range<usize>| monitor.check().map(|()| Local::of(fit, &examples[span], targets));
-            reduce::in_order(examples.len(), CHUNK, part, |a, b| Ok(a?.merged(b?)))
+            reduce::try_in_order(examples.len(), CHUNK, part, |a, b| a.merged(b))
         };
         let mut here = measure(fit)?;
         'steps: for _ in 0..100 {

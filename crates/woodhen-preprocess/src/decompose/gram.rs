@@ -96,10 +96,9 @@ impl SparseGram {
             }
             Ok(sums)
         };
-        reduce::in_order(n_tasks, 1, task, |sums: Result<_>, more| {
-            let mut sums = sums?;
-            axpy(&mut sums, 1.0, &more?);
-            Ok(sums)
+        reduce::try_in_order(n_tasks, 1, task, |mut sums, more| {
+            axpy(&mut sums, 1.0, &more);
+            sums
         })
     }
 

@@ -24,9 +24,7 @@ pub fn transposed_times(table: &Dense, right: &[f64], width: usize, monitor: &Mo
         Ok(product(tile(table, rows.clone(), &mut Vec::new()).t(), right.rows(rows))
             .to_vec_watched(monitor)?)
     };
-    reduce::in_order(table.n_rows(), tile_rows(table.n_columns()).max(64), of_tile, |a, b| {
-        Ok(reduce::added(a?, b?))
-    })
+    reduce::try_in_order(table.n_rows(), tile_rows(table.n_columns()).max(64), of_tile, reduce::added)
 }
 
 /// The table times `right`, whose rows have `width` entries. A dense table has any `centre` subtracted.

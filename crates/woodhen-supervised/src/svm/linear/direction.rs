@@ -80,7 +80,7 @@ fn factored(solver: &Solver<'_>, free: &[(usize, f64)], descent: &[f64]) -> Resu
     let part = |span: std::ops::Range<usize>| {
         solver.task.advance(0).and_then(|()| Ok(solver.design.lower_gram(&free[span], solver.task)?))
     };
-    let mut hessian = reduce::in_order(free.len(), CHUNK, part, |a, b| Ok(reduce::added(a?, b?)))?;
+    let mut hessian = reduce::try_in_order(free.len(), CHUNK, part, reduce::added)?;
     hessian.iter_mut().step_by(size + 1).take(size - 1).for_each(|diagonal| *diagonal += 1.0);
     // Beside huge rows the identity is lost in rounding, and a little of the diagonal stands in for it.
     for damping in [1e-14, 1e-11, 1e-8, 1e-4] {
